@@ -1,6 +1,7 @@
 """Captioning images with any model, from Python."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from os import PathLike
@@ -12,7 +13,7 @@ from PIL.Image import Image
 
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy
 from focus_pl.backbones.policy import Picture, Policy
-from focus_pl.engines import Sampling, sample
+from focus_pl.engines import Sampling, greedy, sample
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.focus import FocusTable, as_table, find_focus, resolve_focuses
 from focus_pl.formats.images import open_image
@@ -35,6 +36,7 @@ class Captioner:
         max_pixels: Images are scaled down to about this many pixels. None is 512 x 512, a trained model's own, or
             1024 x 1024 for a chat.
         max_new_tokens: A caption is cut off at this length. A chat has its own max_tokens.
+        repetition_penalty: Above 1, tokens that the caption already has are less likely. Not for a chat.
         batch_size: Images captioned at once.
         device: None is a CUDA GPU if there is one, and otherwise the CPU.
         focuses: Added or changed focuses. A trained model brings the ones that it was trained on.
@@ -46,21 +48,23 @@ class Captioner:
         *,
         max_pixels: int | None = None,
         max_new_tokens: int = 512,
+        repetition_penalty: float = 1.0,
         batch_size: int = 16,
         device: str | None = None,
         focuses: FocusTable | None = None,
     ) -> None:
         require(min(max_new_tokens, batch_size) >= 1, "max_new_tokens and batch_size must be at least 1")
+        sampling = replace(greedy(max_new_tokens, repetition_penalty), batch_size=batch_size)
         require(max_pixels is None or max_pixels > 0, f"max_pixels must be above 0, not {max_pixels}")
         self._batch_size = batch_size
         if isinstance(source, Chat):
+            require(repetition_penalty == 1, "repetition_penalty needs a model, and not a chat")
             announce(source)
             self._fingerprint, self._focuses = digest(lasting_settings(source)), resolve_focuses(focuses)
             self._describe = partial(_by_chat, source, max_pixels)
         else:
             place, loaded = _device(device), load_policy(str(source), max_pixels)
             self._fingerprint, self._focuses = loaded.fingerprint, resolve_focuses(loaded.focuses, focuses)
-            sampling = Sampling(max_new_tokens, batch_size=batch_size)
             self._describe = partial(_by_policy, loaded.policy.to(place), sampling)
 
     @property

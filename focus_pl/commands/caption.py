@@ -40,6 +40,7 @@ def _parser() -> Parser:
     parser.add_argument("--output", type=Path, help="A JSON Lines file to add to. Images that it has are skipped.")
     parser.add_argument("--max_pixels", type=int, help="Null is 512 x 512, or a trained model's own.")
     parser.add_argument("--max_new_tokens", type=int, default=512, help="A caption is cut off at this length.")
+    parser.add_argument("--repetition_penalty", type=float, default=1.0, help="Above 1 it curbs loops. Try 1.15.")
     parser.add_argument("--batch_size", type=int, default=16, help="Images or patches captioned at once.")
     parser.add_argument("--device", type=str, help="Null is a CUDA GPU if there is one, and otherwise the CPU.")
     parser.add_argument("-c", "--config", action="config", help="These options, or a training config for its focuses.")
@@ -62,14 +63,16 @@ def run(argv: Sequence[str]) -> None:
     quiet_libraries()
     if options.prompt is not None:
         options.focuses.setdefault(options.focus, {})["prompt"] = PROMPTS.get(options.prompt, options.prompt)
-    names = ("max_pixels", "max_new_tokens", "batch_size", "device", "focuses")
+    names = ("max_pixels", "max_new_tokens", "repetition_penalty", "batch_size", "device", "focuses")
     source = pyramid_options.chat_of("chat", options.chat) or options.model or DEMO_MODEL
     captioner = Captioner(source, **{name: options[name] for name in names})
     way = [options.prompt, pyramid and pyramid.settings()]
+    way += [options.repetition_penalty] if options.repetition_penalty != 1 else []
     author = digest([captioner.fingerprint, way]) if any(way) else captioner.fingerprint
     require(
         all(record.get("model") == author for record in kept),
-        f"{options.output} holds another model's captions, or another prompt's or pyramid's; choose another --output",
+        f"{options.output} holds another model's captions, or those of another prompt, pyramid or repetition_penalty; "
+        "choose another --output",
     )
     done = {Path(record["image"]).resolve() for record in kept if record["focus"] == options.focus}
     waiting = [image for image in images if image.resolve() not in done]

@@ -24,6 +24,7 @@ def _parser() -> Parser:
     parser.add_argument("--port", type=int, default=7860, help="0 takes a free one.")
     parser.add_argument("--max_upload_mb", type=int, default=20, help="A larger file is refused.")
     parser.add_argument("--max_new_tokens", type=int, default=128, help="A caption is cut off at this length.")
+    parser.add_argument("--repetition_penalty", type=float, default=1.0, help="Above 1 it curbs loops. Try 1.15.")
     parser.add_argument("--device", type=str, help="Null is a CUDA GPU if there is one, and otherwise the CPU.")
     parser.add_argument("-c", "--config", action="config", help="These options, or a training config for its focuses.")
     add_focuses(parser)
@@ -44,7 +45,8 @@ def run(argv: Sequence[str]) -> None:
 
     quiet_libraries()
     source = options.model or DEMO_MODEL
-    base, shared = options.base or first_source(source), {name: options[name] for name in ("max_new_tokens", "device")}
+    base = options.base or first_source(source)
+    shared = {name: options[name] for name in ("max_new_tokens", "repetition_penalty", "device")}
     model = Captioner(source, focuses=options.focuses, **shared)
     models = {f"Base: {base}": Captioner(base, focuses=model.focuses, **shared)} if base != source else {}
     app = page(models | {f"Model: {source}": model}, pyramid, options.max_upload_mb)

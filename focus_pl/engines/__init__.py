@@ -6,9 +6,9 @@ from typing import Any
 from focus_pl.backbones.fast import FastPolicy
 from focus_pl.backbones.policy import Policy
 from focus_pl.engines import native, plain
-from focus_pl.engines.sampling import Completion, Sampling
+from focus_pl.engines.sampling import Completion, Sampling, greedy
 
-__all__ = ["Completion", "Sampling", "sample"]
+__all__ = ["Completion", "Sampling", "greedy", "sample"]
 
 
 def sample(

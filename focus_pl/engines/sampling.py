@@ -1,5 +1,6 @@
 """What every engine shares: the settings, the choice of each token, and its record."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from focus_pl.backbones.policy import Policy
+from focus_pl.errors import require
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,13 @@ class Sampling:
     group_size: int = 1
     temperature: float | None = None  # None decodes greedily
     batch_size: int = 64  # samples decoded at once; never less than a group
+    repetition_penalty: float = 1.0  # not for training, whose log-probabilities know nothing of it
+
+
+def greedy(max_new_tokens: int, repetition_penalty: float) -> Sampling:
+    require(max_new_tokens >= 1, f"max_new_tokens must be at least 1, not {max_new_tokens}")
+    require(1 <= repetition_penalty < math.inf, f"repetition_penalty must be 1 or more, not {repetition_penalty}")
+    return Sampling(max_new_tokens, repetition_penalty=repetition_penalty)
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,12 @@ def pick(probabilities: Tensor, uniform: Tensor) -> Tensor:
     return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
 
 
+def penalised(logits: Tensor, said: Tensor, penalty: float) -> Tensor:
+    """Keskar et al. (2019): a said token's logit is divided by the penalty, or multiplied if it is negative."""
+    logits = logits.float()
+    return torch.where(said, torch.minimum(logits / penalty, logits * penalty), logits)
+
+
 class Draws:
     """The tokens of a batch of groups, one row a sample. All randomness is drawn first, from each group's seed."""
 
@@ -42,12 +57,18 @@ class Draws:
         self._uniform = torch.cat(uniform).to(policy.device)
         self._tokens = torch.zeros_like(self._uniform, dtype=torch.long)
         self._log_probs, self._entropies = torch.zeros_like(self._uniform), torch.zeros_like(self._uniform)
+        self._penalty = settings.repetition_penalty
+        self._said = policy.banned.new_zeros(len(self._tokens), len(policy.banned)) if self._penalty != 1 else None
 
     def choose(self, logits: Tensor, rows: Tensor, step: Tensor | int) -> Tensor:
+        if self._said is not None:
+            logits = penalised(logits, self._said[rows], self._penalty)
         distribution = self._policy.log_distribution(logits, self._temperature or 1.0)
         probabilities = distribution.exp()
         chosen = pick(probabilities, self._uniform[rows, step]) if self._temperature else distribution.argmax(-1)
         self._tokens[rows, step] = chosen
+        if self._said is not None:
+            self._said[rows, chosen] = torch.ones_like(chosen, dtype=torch.bool)  # a bare True would come from the host
         self._log_probs[rows, step] = distribution.gather(-1, chosen[:, None])[:, 0]
         self._entropies[rows, step] = -(probabilities * distribution).sum(-1)
         return chosen

@@ -25,6 +25,8 @@ class Results:
     def claim(self, setup: Mapping[str, Any]) -> None:
         """Record what decides the results. A run that goes on in this folder must agree with it."""
         known = self._read(SETUP) if (self.folder / SETUP).exists() else {}
+        if "max_new_tokens" in known:  # a model's test that names no penalty had none
+            known.setdefault("repetition_penalty", 1.0)
         for name, value in json.loads(json.dumps(setup)).items():
             require(
                 known.setdefault(name, value) == value,

@@ -70,6 +70,14 @@ def test_output_resumes_after_a_kill(cli, refused, options, talker, images, tmp_
     assert "another model's captions" in refused(*command, "--model", talker)
 
 
+def test_a_repetition_penalty_changes_the_captions_and_needs_its_own_output(cli, refused, options, images):
+    command = ["caption", images[0].parent, *options]
+    assert cli(*command, "--output=out.jsonl").out != cli(*command, "--repetition_penalty=5").out
+    assert "repetition_penalty" in refused(*command, "--output=out.jsonl", "--repetition_penalty=5")
+    for wrong in ("0.5", ".nan", ".inf"):
+        assert "repetition_penalty must be 1 or more" in refused(*command, f"--repetition_penalty={wrong}")
+
+
 def test_a_mistake_gets_one_message(refused, options, images, tmp_path):
     (tmp_path / "notes.txt").write_text("my notes")
     assert "no file or folder gone" in refused("caption", "gone", *options)

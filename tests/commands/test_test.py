@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -82,6 +83,21 @@ def test_a_checkpoint_brings_its_weights_prompts_and_pixels(cli, refused, config
     assert (summary["setup"]["max_pixels"], after[0]["prompt"], before[0]["prompt"]) == (1024, "the dog", "the dog")
     assert [record["caption"] for record in after] != [record["caption"] for record in before]
     assert results(tmp_path / "as_source")[1] == results(tmp_path / "rebased")[1] == after
+
+
+def test_a_repetition_penalty_is_part_of_the_setup(cli, refused, benchmark, talker, tmp_path):
+    command, penalty = ["test", benchmark, "--model.source", talker], "--model.repetition_penalty=5"
+    cli(*command, "--run_dir=plain")
+    cli(*command, penalty, "--run_dir=penalised")
+    (_, plain), (summary, penalised) = results(tmp_path / "plain"), results(tmp_path / "penalised")
+    assert [record["caption"] for record in plain] != [record["caption"] for record in penalised]
+    assert summary["setup"]["repetition_penalty"] == 5
+
+    setup = json.loads((tmp_path / "plain/setup.json").read_text())
+    del setup["repetition_penalty"]  # as in a folder from before the option
+    write_json(tmp_path / "plain/setup.json", setup)
+    assert "another repetition_penalty" in refused(*command, penalty, "--run_dir=plain")
+    assert "Going on with the 4 captions" in cli(*command, "--run_dir=plain").err
 
 
 def test_an_unknown_focus_in_the_benchmark_is_named(refused, benchmark, talker, images, tmp_path):

@@ -11,7 +11,8 @@ from tests.helpers import moved_policy
 
 def drawn(policy, images):
     prompts = [policy.prompt(image, text) for image, text in zip(images, TEXTS, strict=False)]
-    return [completion for group in sample(policy, prompts, Sampling(24, 8, 0.9)) for completion in group]
+    settings = Sampling(24, 8, 0.9, repetition_penalty=1.2)
+    return [completion for group in sample(policy, prompts, settings) for completion in group]
 
 
 def assert_same(found, expected):

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from transformers import RepetitionPenaltyLogitsProcessor
 
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy
 from focus_pl.backbones.tuning import LoRA
@@ -51,6 +52,21 @@ def test_greedy_decoding_equals_generate(source, images):
     for image, [completion] in zip(images, groups, strict=False):
         inputs = chat_inputs(policy.processor, image, "Go")
         expected = policy.model.generate(**inputs, max_new_tokens=8, **plain)[0, inputs["input_ids"].shape[1] :]
+        assert completion.ids == expected.tolist()
+
+
+def test_a_repetition_penalty_equals_transformers_on_the_captions_own_tokens(source, images):
+    policy, _ = moved_policy(source)
+    prompts, banned = [policy.prompt(image, "Go") for image in images[:3]], policy.banned.nonzero()[:, 0].tolist()
+    favour(policy, [sample(policy, prompts, Sampling(1))[0][0].ids[0]], 1.0)
+    groups = sample(policy, prompts, Sampling(8, repetition_penalty=3.0))
+    assert [c.ids for [c] in groups] != [c.ids for [c] in sample(policy, prompts, Sampling(8))]
+    for image, [completion] in zip(images, groups, strict=False):
+        inputs = chat_inputs(policy.processor, image, "Go")
+        start = inputs["input_ids"].shape[1]
+        plain = {"do_sample": False, "repetition_penalty": 1.0, "suppress_tokens": banned}
+        penalty = [RepetitionPenaltyLogitsProcessor(3.0, prompt_ignore_length=start)]
+        expected = policy.model.generate(**inputs, max_new_tokens=8, logits_processor=penalty, **plain)[0, start:]
         assert completion.ids == expected.tolist()
 
 

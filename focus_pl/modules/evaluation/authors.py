@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,16 +47,16 @@ class Author(ABC):
 
 
 class ModelAuthor(Author):
-    def __init__(self, loaded: Loaded, name: str, max_new_tokens: int, device: torch.device) -> None:
+    def __init__(self, loaded: Loaded, name: str, sampling: Sampling, device: torch.device) -> None:
         self.name, self.focuses, self.trained_on = name, loaded.focuses, loaded.trained_on
-        limits = {"max_pixels": loaded.policy.max_pixels, "max_new_tokens": max_new_tokens}
-        self.setup = {"model": loaded.fingerprint[:16], **limits}
-        self._policy, self._max_new_tokens, self._device = loaded.policy, max_new_tokens, device
+        limits = {"max_pixels": loaded.policy.max_pixels, "max_new_tokens": sampling.max_new_tokens}
+        self.setup = {"model": loaded.fingerprint[:16], **limits, "repetition_penalty": sampling.repetition_penalty}
+        self._policy, self._sampling, self._device = loaded.policy, sampling, device
 
     def write(self, requests: Sequence[Request], paths: Mapping[str, Picture]) -> list[Caption | UserError | None]:
         policy = self._policy.to(self._device)  # no sooner, so that a run that only judges leaves the GPU free
         prompts = [policy.prompt(paths[request.image], request.prompt) for request in requests]
-        groups = sample(policy, prompts, Sampling(self._max_new_tokens, batch_size=len(requests)))
+        groups = sample(policy, prompts, replace(self._sampling, batch_size=len(requests)))
         return [
             Caption(image, completion.text, focus, prompt, len(completion.ids), completion.cut_off)
             for (image, focus, prompt), [completion] in zip(requests, groups, strict=True)

@@ -10,6 +10,7 @@ from lightning import LightningModule
 
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy, restore_policy
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
+from focus_pl.engines import greedy
 from focus_pl.errors import UserError, require, require_known
 from focus_pl.focus import FocusTable, resolve_focuses
 from focus_pl.formats.captions import Caption
@@ -44,6 +45,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         max_pixels: Images are scaled down to about this many pixels. Null is 512 x 512, a checkpoint's own, or
             1024 x 1024 for a chat.
         max_new_tokens: A caption is cut off at this length. A chat has its own max_tokens.
+        repetition_penalty: Above 1, tokens that the caption already has are less likely. Not for a chat.
         focuses: Added or changed focuses. A checkpoint brings the ones that it was trained on.
     """
 
@@ -61,15 +63,16 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         caption_only: bool = False,
         max_pixels: int | None = None,
         max_new_tokens: int = 512,
+        repetition_penalty: float = 1.0,
         focuses: FocusTable | None = None,
     ) -> None:
         super().__init__()
         require(max_pixels is None or max_pixels > 0, f"max_pixels must be above 0, not {max_pixels}")
-        require(max_new_tokens >= 1, f"max_new_tokens must be at least 1, not {max_new_tokens}")
         require(not (chat and captions), "give model.chat or model.captions, and not both")
+        require(not chat or repetition_penalty == 1, "model.repetition_penalty needs a model, and not a chat")
         self._source, self._chat, self._file, self._caption_only = source, chat, captions, caption_only
-        self._max_pixels, self._max_new_tokens, self._given_focuses = max_pixels, max_new_tokens, focuses
-        self._pyramid = pyramid
+        self._max_pixels, self._given_focuses, self._pyramid = max_pixels, focuses, pyramid
+        self._sampling = greedy(max_new_tokens, repetition_penalty)
         self._saved: SavedPolicy | None = None
 
     @abstractmethod
@@ -181,9 +184,9 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             return ChatAuthor(self._chat, self._max_pixels, len(self.paths))
         if self._saved:
             loaded = restore_policy(self._saved, self._max_pixels, self._source)
-            return ModelAuthor(loaded, str(self.trainer.ckpt_path), self._max_new_tokens, self.device)
+            return ModelAuthor(loaded, str(self.trainer.ckpt_path), self._sampling, self.device)
         loaded = load_policy(self._source or DEMO_MODEL, self._max_pixels)
-        return ModelAuthor(loaded, loaded.source, self._max_new_tokens, self.device)
+        return ModelAuthor(loaded, loaded.source, self._sampling, self.device)
 
     def _setup(self) -> Row:
         prompts = {} if self._given else {"prompts": self._prompts}
