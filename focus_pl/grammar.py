@@ -10,6 +10,7 @@ def words(text: str) -> frozenset[str]:
 
 
 _PLURALS = words("people men women children feet teeth geese mice cattle police skis taxis menus bikinis broccolis")
+_PLURAL_ENDINGS = {"y": "ies", "f": "ves", "fe": "ves", "man": "men", "child": "children", "person": "people"}
 _SINGULARS = words("gas canvas lens")
 _UNCOUNTED = words(
     "air asphalt bacon beef bread broccoli butter cabbage cement cheese chocolate clothing coffee concrete corn cream "
@@ -30,6 +31,13 @@ _AGREEING |= dict.fromkeys(("has", "have", "with"), ("has", "have"))
 def is_plural(name: str) -> bool:
     head = name.partition(" of ")[0].rpartition(" ")[2]
     return head in _PLURALS or (head.endswith("s") and not head.endswith(("ss", "us", "is")) and head not in _SINGULARS)
+
+
+def noun_forms(name: str) -> list[str]:
+    """The name, and whatever its plural might be."""
+    plural = name + ("es" if name.endswith(("s", "x", "z", "ch", "sh")) else "s")
+    irregular = [name.removesuffix(end) + new for end, new in _PLURAL_ENDINGS.items() if name.endswith(end)]
+    return [name, plural, *irregular]
 
 
 def be(name: str) -> str:

@@ -1,12 +1,14 @@
 """Two ways to pad a caption: saying a thing again, and stringing nouns together."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 
 from spacy.tokens import Span, Token
 
 from focus_pl.language.sentences import is_noun
 
-LONGEST_LIST = 6  # nouns with no verb or preposition between them
+LONGEST_LIST = 6  # things with no verb or preposition between them
+LONGEST_NAME = 3  # nouns in a row that name one thing, as "metal street sign" does
 
 
 def repeated_share(sentences: Sequence[Span]) -> float:
@@ -21,13 +23,17 @@ def repeated_share(sentences: Sequence[Span]) -> float:
 
 
 def listed_share(sentences: Sequence[Span]) -> float:
-    """Of the nouns, those of a sentence with no verb or preposition, and those of a long run without one."""
+    """Of the things named, those of a sentence with no verb or preposition, and those of a long run without one."""
     listed = nouns = 0
     for sentence in sentences:
-        runs = [sum(map(is_noun, part)) for part in _split(sentence, lambda t: t.pos_ in ("VERB", "AUX", "ADP"))]
+        runs = [_things(part) for part in _split(sentence, lambda t: t.pos_ in ("VERB", "AUX", "ADP"))]
         listed += sum(run for run in runs if len(runs) == 1 or run > LONGEST_LIST)
         nouns += sum(runs)
     return listed / nouns if nouns else 0.0
+
+
+def _things(span: Span) -> int:
+    return sum(max(len(list(run)) - LONGEST_NAME + 1, 1) for are_nouns, run in groupby(span, is_noun) if are_nouns)
 
 
 def _adds_meaning(token: Token) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from focus_pl.grammar import words
+from focus_pl.grammar import noun_forms, words
 from focus_pl.language.coding import load_coder
 from focus_pl.rewards.alignment import Alignment, Grades
 from focus_pl.rewards.parse import ParsedCaption
@@ -26,7 +26,7 @@ def invented_nouns(caption: ParsedCaption, scene: Scene, whole: Alignment) -> li
     """Those that match no object, and stand nowhere in the annotations. They may be true all the same."""
     texts = (text for item in scene.objects for text in (item.category, item.description or "", *item.relations))
     known = {*re.findall(r"\w+", " ".join(texts).lower()), *(match.noun for match in whole.matches.values()), *_FRAME}
-    return [noun for noun in caption.nouns if known.isdisjoint((noun, f"{noun}s", f"{noun}es"))]
+    return [noun for noun in caption.nouns if known.isdisjoint(noun_forms(noun))]
 
 
 def contradictions(whole: Alignment, grades: Grades) -> int | None:

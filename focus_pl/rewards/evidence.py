@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
+from focus_pl.grammar import noun_forms
 from focus_pl.rewards.match import Match
 from focus_pl.rewards.parse import ParsedCaption
 
@@ -29,17 +30,8 @@ def named_categories(relation: str, categories: frozenset[str]) -> frozenset[str
     found = set()
     rest = " ".join(relation.lower().split())
     for category in sorted(categories, key=lambda name: (-len(name), name)):
-        forms = "|".join(map(re.escape, _forms(category)))
+        forms = "|".join(map(re.escape, noun_forms(category)))
         rest, count = re.subn(rf"(?<!\w)(?:{forms})(?!\w)", "|", rest)
         if count:
             found.add(category)
     return frozenset(found)
-
-
-_PLURAL_ENDINGS = {"y": "ies", "f": "ves", "fe": "ves", "man": "men", "child": "children", "person": "people"}
-
-
-def _forms(category: str) -> list[str]:
-    plural = category + ("es" if category.endswith(("s", "x", "z", "ch", "sh")) else "s")
-    irregular = [category.removesuffix(end) + new for end, new in _PLURAL_ENDINGS.items() if category.endswith(end)]
-    return [category, plural, *irregular]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from focus_pl.grammar import noun_forms
 from focus_pl.language.embeddings import Embedder
 from focus_pl.scene import SceneObject
 
@@ -24,9 +25,12 @@ def mutual_best(similarity: np.ndarray, threshold: float) -> list[tuple[int, int
 
 
 def match_objects(
-    embedder: Embedder, nouns: Sequence[str], objects: Sequence[SceneObject], threshold: float
+    embedder: Embedder, nouns: Sequence[str], objects: Sequence[SceneObject], threshold: float, plurals: bool = False
 ) -> dict[str, Match]:
     """Each matched category's noun. Categories are distinct here, so their instances share a match."""
     categories = list(dict.fromkeys(item.category for item in objects))
     similarity = embedder.cosines(nouns, categories)
+    if plurals:  # a noun is a lemma, and "pant" has a cosine of 0.40 with "pants"
+        is_same = [[name in forms for name in categories] for forms in map(noun_forms, nouns)]
+        similarity = np.where(np.reshape(is_same, similarity.shape), 1.0, similarity)
     return {categories[j]: Match(nouns[i], float(similarity[i, j])) for i, j in mutual_best(similarity, threshold)}

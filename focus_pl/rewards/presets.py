@@ -14,12 +14,14 @@ NoRelation = Literal["zero", "rescale"]
 @dataclass(frozen=True)
 class Switches:
     threshold: float = 0.5
+    match_plurals: bool = False
     object_score: ObjectScore = "share"
     object_scale: float = 1.0
     attribute_mean: AttributeMean = "matched"
     region_matching: RegionMatching = "once"
     region_without_relation: NoRelation = "zero"
     reasoning: bool = True
+    penalty: float = 1.0
     costs: Mapping[str, float] = field(default_factory=dict)
 
 
@@ -37,10 +39,12 @@ PRESETS = {
     "comprecap": Switches(
         threshold=NO_THRESHOLD, object_score="similarity", attribute_mean="described", reasoning=False
     ),
-    # Annotations are incomplete, so what they contradict costs ten times what they omit. Many true nouns count as
-    # invented, so a higher price outweighs what a further sentence earns, and shortens the captions.
+    # docs/reward.md gives the reason for each value.
     "guarded": Switches(
+        threshold=0.6,
+        match_plurals=True,
         attribute_mean="described",
-        costs={"silence": 1.0, "invention": 0.003, "contradiction": 0.03, "repetition": 0.5, "noun_list": 0.5},
+        penalty=0.25,
+        costs={"silence": 1.0, "invention": 0.003, "contradiction": 0.03, "repetition": 0.2, "noun_list": 0.5},
     ),
 }

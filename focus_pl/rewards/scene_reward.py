@@ -55,6 +55,7 @@ class SceneReward(Reward):
             negative weights).
         penalty: Multiplies every negative weight.
         threshold: The cosine that a match must reach, tau. -1 turns it off.
+        match_plurals: A noun matches its own plural, whatever their cosine.
         object_score: Whether a matched object counts 1 (share) or its cosine (similarity).
         object_scale: Multiplies the object score.
         attribute_mean: Average the attribute grades over the matched objects, or all described ones.
@@ -75,8 +76,9 @@ class SceneReward(Reward):
         judge: Judge | None = None,
         *,
         weighting: Literal["signed", "fixed", "upweighted"] = "signed",
-        penalty: float = 1.0,
+        penalty: float | None = None,
         threshold: float | None = None,
+        match_plurals: bool | None = None,
         object_score: ObjectScore | None = None,
         object_scale: float | None = None,
         attribute_mean: AttributeMean | None = None,
@@ -91,7 +93,9 @@ class SceneReward(Reward):
     ) -> None:
         require_known("preset", preset, PRESETS)
         given: dict[str, Any] = {
+            "penalty": penalty,
             "threshold": threshold,
+            "match_plurals": match_plurals,
             "object_score": object_score,
             "object_scale": object_scale,
             "attribute_mean": attribute_mean,
@@ -102,7 +106,7 @@ class SceneReward(Reward):
         self._switches = replace(PRESETS[preset], **{k: v for k, v in given.items() if v is not None})
         require(-1 <= self._switches.threshold <= 1, f"threshold is a cosine, from -1 to 1, not {threshold}")
         require(0 <= self._switches.object_scale <= 1, f"object_scale must be from 0 to 1, not {object_scale}")
-        require(penalty >= 0, f"penalty is a size, 0 or more, not {penalty}")
+        require(0 <= self._switches.penalty < math.inf, f"penalty is a size, 0 or more, not {penalty}")
         for name, price in (costs or {}).items():
             require_known("cost", name, COSTS)
             require(0 <= price < math.inf, f"the cost of {name} is a price, 0 or more, not {price}")
@@ -110,7 +114,7 @@ class SceneReward(Reward):
         self.judge = judge or NLIJudge()
         self.concurrent = self.judge.concurrent
         self._fixed = weighting == "fixed"
-        self._penalty = 0.0 if weighting == "upweighted" else penalty
+        self._penalty = 0.0 if weighting == "upweighted" else self._switches.penalty
         self._relation_evidence = relation_evidence
         self._spacy_model, self._embedder, self._language_model = spacy_model, embedder, language_model
 
@@ -165,12 +169,12 @@ class SceneReward(Reward):
 
     def _align(self, caption: ParsedCaption, scene: Scene) -> dict[str, Alignment]:
         embedder, nouns, switches = load_embedder(self._embedder), list(caption.nouns), self._switches
-        matches = match_objects(embedder, nouns, scene.objects, switches.threshold)
+        matches = match_objects(embedder, nouns, scene.objects, switches.threshold, switches.match_plurals)
         parts = {"scene": align(caption, scene, scene.objects, matches, switches, self._relation_evidence)}
         for region in REGIONS:
             objects = scene.within(region)
             if switches.region_matching == "again":
-                matches = match_objects(embedder, nouns, objects, switches.threshold)
+                matches = match_objects(embedder, nouns, objects, switches.threshold, switches.match_plurals)
             parts[region] = align(caption, scene, objects, matches, switches, self._relation_evidence)
         return parts
 

@@ -35,8 +35,8 @@ def score(caption, focus="attribute", grades=None, preset="guarded", **settings)
         ("I cannot help with that.", -1.0, 0.0),
         (f"{FAITHFUL} In the picture there is a trombone on a volcano.", 0.994, 1.0),
         ("There is a trombone.", -0.253, 0.0),
-        (f"{FAITHFUL} {FAITHFUL}", 0.75, 1.0),
-        (f"{FAITHFUL} The ball appears to be red.", 0.875, 1.0),
+        (f"{FAITHFUL} {FAITHFUL}", 0.9, 1.0),
+        (f"{FAITHFUL} The ball appears to be red.", 0.95, 1.0),
         ("A dog, a ball, the grass.", 0.5, 1.0),
     ],
 )
@@ -47,6 +47,31 @@ def test_each_shortcut_has_its_price(caption, reward, under_paper):
 def test_a_long_list_is_one_even_behind_a_verb():
     assert score("We see a dog, a ball and the grass.").components["noun_list"] == 0
     assert score("We see a dog, a ball, a car, a tree, a house, a road and a man.").components["noun_list"] == 1
+
+
+def test_a_compound_is_one_thing_and_a_list_without_commas_is_many():
+    compounds = "We see a metal fence, a tree trunk, a brick wall and a tennis racket."
+    assert score(compounds).components["noun_list"] == 0
+    assert score("We see a dog ball car tree house road man fence table chair window.").components["noun_list"] == 1
+
+
+def test_a_noun_matches_its_plural_and_nothing_distant():
+    scene = Scene("street", (SceneObject("pants"), SceneObject("sky"), SceneObject("horse")))
+
+    def matches(preset, **switches):
+        [found] = SceneReward(preset, TableJudge(), **switches).score(
+            scene, BUILT_IN["general"], ["The pants are black. We see a telescope and a dog."]
+        )
+        return {category: match.noun for category, match in found.parts["scene"].matches.items()}
+
+    assert matches("paper") == {"sky": "telescope", "horse": "dog"}
+    assert matches("guarded") == {"pants": "pant"}
+    assert matches("guarded", match_plurals=False) == {}
+
+
+def test_a_slip_into_the_other_region_costs_a_quarter_unless_a_penalty_is_given():
+    assert score(FAITHFUL, "foreground").weights["background"] == -0.25
+    assert score(FAITHFUL, "foreground", penalty=1).weights["background"] == -1
 
 
 def test_a_contradiction_costs_more_than_what_the_annotations_omit_and_a_failure_is_no_zero():
