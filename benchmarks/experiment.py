@@ -16,7 +16,6 @@ from filelock import FileLock
 from focus_pl.errors import UserError, require
 from focus_pl.formats.data_file import DataFile
 from focus_pl.formats.detect import Format, detect
-from focus_pl.formats.results import SUMMARY
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.formats.text import read_yaml, write_text
 from focus_pl.seeds import digest, shuffled
@@ -92,9 +91,12 @@ class Experiment:
         if not self.has_tested(run, split):
             folder = f"--run_dir={self.output / run / split}"
             command("test", "-c", self.configs / "test.yaml", *(model or [f"--model.source={base}"]), *data, folder)
+            write_text(self.output / run / split / "finished", digest(read_yaml(self.configs / "test.yaml")))
 
     def has_tested(self, run: str, split: str) -> bool:
-        return (self.output / run / split / SUMMARY).exists()
+        """With today's config. After a change, `test` itself says whether the folder's results still hold."""
+        finished = self.output / run / split / "finished"
+        return finished.exists() and finished.read_text() == digest(read_yaml(self.configs / "test.yaml"))
 
     def report(self, split: str) -> None:
         from experiment_report import results

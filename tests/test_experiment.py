@@ -61,9 +61,11 @@ def test_it_goes_from_graphs_to_a_report_and_resumes(experiment, tmp_path, capsy
     tested = {record["image"] for record in results(out / "focus/test")[1]}
     assert (len(trained), len(tested), trained & tested) == (2, 2, set())
 
-    config = tmp_path / "configs/grpo.yaml"
-    config.write_text(config.read_text().replace('"max_steps": 2', '"max_steps": 3'))
-    for options, cause in ((["--test=1"], "holds another split"), ([], "was trained before")):
+    for name, old, new in (("grpo", '"max_steps": 2', '"max_steps": 3'), ("test", 'tokens": 4', 'tokens": 5')):
+        config = tmp_path / f"configs/{name}.yaml"
+        config.write_text(config.read_text().replace(old, new))
+    causes = {"--test=1": "another split", "--runs=focus": "was trained before", "--runs=sft": "another max_new_tokens"}
+    for option, cause in causes.items():
         with pytest.raises(SystemExit):
-            experiment(*options)
+            experiment(option)
         assert cause in capsys.readouterr().err
