@@ -44,7 +44,7 @@ PRESETS = {
         threshold=0.6,
         match_plurals=True,
         attribute_mean="described",
-        penalty=0.25,
-        costs={"silence": 1.0, "invention": 0.003, "contradiction": 0.03, "repetition": 0.2, "noun_list": 0.5},
+        penalty=0.5,
+        costs={"silence": 1.0, "invention": 0.005, "contradiction": 0.05, "repetition": 0.2, "noun_list": 0.5},
     ),
 }

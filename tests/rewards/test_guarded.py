@@ -33,8 +33,8 @@ def score(caption, focus="attribute", grades=None, preset="guarded", **settings)
         ("The dog is brown.", 1 / 3, 0.1 / 3 + 0.9),
         ("", -1.0, 0.0),
         ("I cannot help with that.", -1.0, 0.0),
-        (f"{FAITHFUL} In the picture there is a trombone on a volcano.", 0.994, 1.0),
-        ("There is a trombone.", -0.253, 0.0),
+        (f"{FAITHFUL} In the picture there is a trombone on a volcano.", 0.99, 1.0),
+        ("There is a trombone.", -0.255, 0.0),
         (f"{FAITHFUL} {FAITHFUL}", 0.9, 1.0),
         (f"{FAITHFUL} The ball appears to be red.", 0.95, 1.0),
         ("A dog, a ball, the grass.", 0.5, 1.0),
@@ -69,8 +69,8 @@ def test_a_noun_matches_its_plural_and_nothing_distant():
     assert matches("guarded", match_plurals=False) == {}
 
 
-def test_a_slip_into_the_other_region_costs_a_quarter_unless_a_penalty_is_given():
-    assert score(FAITHFUL, "foreground").weights["background"] == -0.25
+def test_a_slip_into_the_other_region_costs_half_unless_a_penalty_is_given():
+    assert score(FAITHFUL, "foreground").weights["background"] == -0.5
     assert score(FAITHFUL, "foreground", penalty=1).weights["background"] == -1
 
 
@@ -78,7 +78,7 @@ def test_a_contradiction_costs_more_than_what_the_annotations_omit_and_a_failure
     omitted = score("The dog is on a trombone.", "foreground", {"a brown dog": 1})
     wrong = score("The dog is purple.", "foreground", {"a brown dog": 0})
     costs = [s.weights[name] * s.components[name] for s, name in ((omitted, "invention"), (wrong, "contradiction"))]
-    assert costs == [-0.003, -0.03]
+    assert costs == [-0.005, -0.05]
     assert score("The dog is brown.", "background", {"a brown dog": None}).reward is None
 
 
