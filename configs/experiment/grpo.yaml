@@ -5,9 +5,8 @@ model:
   init_args:
     lora:
       rank: 16
-    learning_rate: 2.0e-4
+    learning_rate: 3.0e-4
     warmup: 0.0
-    schedule: constant
     beta: 0.0  # saves the reference pass
     group_size: 8
     temperature: 0.7  # nearer to the greedy decoding of the test
@@ -17,7 +16,7 @@ data:
   init_args:
     held_out: 0.0
     mix: {attribute: 1, relation: 1, foreground: 1, background: 1}
-    prompts_per_step: 2
+    prompts_per_step: 4
 reward:
   init_args:
     judge:

@@ -3,6 +3,7 @@ model:
   class_path: focus_pl.modules.SCoPEEvaluation
   init_args:
     max_new_tokens: 96
+    repetition_penalty: 1.15  # for every run; without it, so small a model loops
     judge:
       class_path: focus_pl.judges.NLIJudge
       init_args:
