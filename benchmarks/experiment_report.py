@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from statistics import fmean
 
 from focus_pl.metrics.bootstrap import differences, interval, overall
@@ -11,15 +12,6 @@ from focus_pl.reports.runs import Run, read_runs
 from focus_pl.reports.tables import markdown
 from focus_pl.seeds import shuffled
 
-PAIRS = (
-    ("sft", "zero-shot"),
-    ("focus", "zero-shot"),
-    ("focus", "sft"),
-    ("focus", "fixed"),
-    ("guarded", "focus"),
-    ("guarded", "sft"),
-    ("guarded", "zero-shot"),
-)
 EXAMPLES = 2  # images
 
 
@@ -34,10 +26,9 @@ def results(tested: Sequence[str]) -> str:
     scores = Table("SCoPE", {name: _scores(run) for name, run in runs.items()})
     faults = Table("Parts of Overall, and the captions", {name: _faults(run) for name, run in runs.items()})
     paired = Table("Paired differences in Overall", {})
-    for new, old in PAIRS:
-        if new in runs and old in runs:
-            change = differences(runs[new].scores, runs[old].scores)
-            paired.rows[f"{new} - {old}"] = {"points": Cell(overall(change), None, interval(change), 1)}
+    for old, new in combinations(runs, 2):
+        change = differences(runs[new].scores, runs[old].scores)
+        paired.rows[f"{new} - {old}"] = {"points": Cell(overall(change), None, interval(change), 1)}
     return markdown([table for table in (scores, paired, faults) if table.rows]) + _examples(list(runs.values()))
 
 
