@@ -52,7 +52,8 @@ def test_it_goes_from_graphs_to_a_report_and_resumes(experiment, tmp_path, capsy
     assert experiment("--runs", "sft")[0] == ["build"] * 3 + ["fit", "test", "report"]
     given, printed = experiment()
     assert given == ["test", *["fit", "test"] * 3, "report"]
-    assert all(pair in printed for pair in ("focus - sft", "focus - fixed", "guarded - focus", "guarded - fixed"))
+    assert all(pair in printed for pair in ("focus - sft", "focus - zero-shot", "focus - fixed", "guarded - focus"))
+    assert "guarded - fixed" in printed
     assert experiment()[0] == ["report"]
 
     rollouts = {run: read_lines(out / run / "train/rollouts.jsonl") for run in ("focus", "guarded")}
