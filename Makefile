@@ -18,7 +18,7 @@ demo: setup
 	$(BIN)/python main.py test --run_dir $(RUN)/before
 	$(BIN)/python main.py fit --config configs/demo.yaml --run_dir $(RUN)/train
 	$(BIN)/python main.py test --ckpt_path $(RUN)/train/checkpoints/last.ckpt --run_dir $(RUN)/after
-	@$(BIN)/python -m focus_pl.commands.demo_report $(RUN)
+	@$(BIN)/python -m focus_pl.reports.demo_report $(RUN)
 
 experiment: setup
 	$(if $(DATA),,$(error give a folder with sceneGraphs.json and images/: make experiment DATA=FOLDER))

@@ -14,11 +14,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from focus_pl.errors import UserError, require
-from focus_pl.formats.data_file import DataFile
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.text import read_yaml, write_text
 from focus_pl.formats.detect import Format, detect
 from focus_pl.formats.scenes import read_scenes
-from focus_pl.formats.text import read_yaml, write_text
-from focus_pl.seeds import digest, shuffled
+from focus_pl.utils.seeds import digest, shuffled
 
 ROOT = Path(__file__).resolve().parent.parent
 REWARDS = {"fixed": ["--reward.weighting=fixed"], "focus": [], "guarded": ["--reward.preset=guarded"]}

@@ -10,7 +10,7 @@ from focus_pl.metrics.scope import OVERALL
 from focus_pl.reports.comparison import Cell, Table
 from focus_pl.reports.runs import Run, read_runs
 from focus_pl.reports.tables import markdown
-from focus_pl.seeds import shuffled
+from focus_pl.utils.seeds import shuffled
 
 EXAMPLES = 2  # images
 

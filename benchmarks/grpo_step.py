@@ -16,7 +16,7 @@ import torch
 from processes import in_new_process, peak_resident_gigabytes
 from step_work import GROUP_SIZE, QWEN, SMOLVLM, TOY, Work
 
-from focus_pl.commands.display import number, table
+from focus_pl.reports.display import number, table
 
 ROWS = {
     "cpu": Work(SMOLVLM, lora=True, bf16=False, prompts=1, tokens=64, side=512),

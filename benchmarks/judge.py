@@ -18,8 +18,8 @@ from focus_pl.commands.options import (
     with_configs_read,
 )
 from focus_pl.errors import UserError, require
-from focus_pl.formats.data_file import DataFile
-from focus_pl.formats.text import read_text
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.text import read_text
 from focus_pl.judges import Claim, Judge, NLIJudge, Verdict
 from focus_pl.judges.asking import Tally, ask_verdicts
 from focus_pl.judges.entailment import load_cross_encoder

@@ -14,14 +14,14 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.distributed._tools.mem_tracker import MemTracker
 from transformers import AutoModelForImageTextToText
 
-from focus_pl.backbones.copies import store_in_bf16
 from focus_pl.backbones.fast import FEATURE_CACHE_BYTES, Prompt
 from focus_pl.backbones.qwen import Qwen25VL
+from focus_pl.backbones.replicas import store_in_bf16
 from focus_pl.backbones.tuning import LoRA, make_trainable, trainable_weights
-from focus_pl.commands.display import number, table
 from focus_pl.engines import Sampling
 from focus_pl.engines.batch import Batch
-from focus_pl.modules.gradients import backward
+from focus_pl.modules.runtime.optimizer import backward
+from focus_pl.reports.display import number, table
 
 IMAGE_TOKENS, TEXT_TOKENS, TOKENS, PROMPTS = 256, 64, 512, 8
 

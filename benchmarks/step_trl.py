@@ -12,10 +12,10 @@ from peft import LoraConfig
 from step_work import BETA, GROUP_SIZE, LEARNING_RATE, SMOLVLM, TEMPERATURE, Work, stand_in_reward
 from trl import GRPOConfig, GRPOTrainer
 
-from focus_pl.allocator import keep_freed_memory
 from focus_pl.focus import GENERAL
 from focus_pl.modules import LoRA
-from focus_pl.stats import Stopwatch
+from focus_pl.utils.allocator import keep_freed_memory
+from focus_pl.utils.stats import Stopwatch
 
 
 def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict[str, float]], int]:

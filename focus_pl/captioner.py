@@ -13,15 +13,15 @@ from PIL.Image import Image
 
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy
 from focus_pl.backbones.policy import Picture, Policy
+from focus_pl.chat import Chat
+from focus_pl.chat.images import announce, lasting_settings, picture
 from focus_pl.engines import Sampling, greedy, sample
 from focus_pl.errors import UserError, first_line, require
+from focus_pl.files.images import open_image
 from focus_pl.focus import FocusTable, as_table, find_focus, resolve_focuses
-from focus_pl.formats.images import open_image
-from focus_pl.judges import Chat
-from focus_pl.judges.chat.pictures import announce, lasting_settings, picture
 from focus_pl.poca import Patch, Pyramid, pyramid_captions
 from focus_pl.poca.pyramid import seen_by
-from focus_pl.seeds import digest
+from focus_pl.utils.seeds import digest
 
 ImageLike = str | PathLike[str] | Image
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from lightning import Callback
 
-from focus_pl.backbones.shards import whole
+from focus_pl.backbones.sharding import whole
 from focus_pl.backbones.tuning import trainable_weights
 from focus_pl.errors import UserError
 from focus_pl.judges import Grade

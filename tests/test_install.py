@@ -16,8 +16,8 @@ from focus_pl import datamodules, judges, modules, rewards
 from focus_pl.cli import COMMANDS
 from focus_pl.commands.build import KINDS
 from focus_pl.commands.options import Parser
-from focus_pl.extras import PACKAGES
 from focus_pl.rewards.base import Reward
+from focus_pl.utils.extras import PACKAGES
 from tests.helpers import ROOT, write_json
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -54,7 +54,7 @@ def test_a_config_in_the_working_folder_comes_first(refused, tmp_path):
 def test_a_missing_extra_is_named_with_its_install_line(cli, refused, monkeypatch, tmp_path):
     extras = PROJECT["optional-dependencies"]
     assert {name: tuple(re.split("[<>=]", line)[0] for line in extras[name]) for name in PACKAGES} == PACKAGES
-    monkeypatch.setattr("focus_pl.extras.find_spec", lambda _: None)
+    monkeypatch.setattr("focus_pl.utils.extras.find_spec", lambda _: None)
     assert "pip install '.[serve]'" in refused("serve")
     assert "pip install '.[report]'" in refused("report", ".")
     file = write_json(tmp_path / "captions.json", {"1": "A dog.", "2": "A cat."})

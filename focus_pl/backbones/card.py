@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from focus_pl.formats.checkpoint import SavedPolicy
+from focus_pl.artifacts.checkpoint import SavedPolicy
 
 _LOAD_MODEL = "model = AutoModelForImageTextToText.from_pretrained(folder)"
 _LOAD_ADAPTER = """\

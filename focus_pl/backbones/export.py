@@ -7,13 +7,13 @@ from pathlib import Path
 from peft import get_peft_model_state_dict
 from safetensors.torch import save_file
 
+from focus_pl.artifacts.checkpoint import SavedPolicy, read_checkpoint
+from focus_pl.artifacts.exported import Exported
 from focus_pl.backbones.card import model_card
 from focus_pl.backbones.loading import apply_saved, first_source, is_checkpoint, load_policy, restore_policy
 from focus_pl.backbones.policy import Policy
 from focus_pl.errors import require
 from focus_pl.focus import as_table, resolve_focuses
-from focus_pl.formats.checkpoint import SavedPolicy, read_checkpoint
-from focus_pl.formats.exported import Exported
 
 
 def export(checkpoint: Path, folder: Path, adapter: bool = False, base: str | None = None) -> None:

@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from focus_pl.backbones import attention
 from focus_pl.backbones.packing import PackedRow
 from focus_pl.backbones.policy import AnswerRow, Picture, Policy
-from focus_pl.formats.images import open_image
+from focus_pl.files.images import open_image
 
 FEATURE_CACHE_BYTES = 1 << 30
 HEAD_CHUNK = 512  # tokens whose logits exist at one time

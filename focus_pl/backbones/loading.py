@@ -11,18 +11,18 @@ from peft import LoraModel, PeftConfig, PeftModel
 from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import cached_file
 
+from focus_pl.artifacts import exported
+from focus_pl.artifacts.checkpoint import SavedPolicy, read_checkpoint
+from focus_pl.backbones.generic import PlainPolicy
 from focus_pl.backbones.internvl import InternVL
-from focus_pl.backbones.plain import PlainPolicy
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.qwen import Qwen25VL
 from focus_pl.backbones.smolvlm import SmolVLM
 from focus_pl.backbones.tuning import LoRA, load_trainable_weights, make_trainable
 from focus_pl.errors import require, some
+from focus_pl.files.overlap import Stamps
 from focus_pl.focus import FocusTable
-from focus_pl.formats import exported
-from focus_pl.formats.checkpoint import SavedPolicy, read_checkpoint
-from focus_pl.formats.overlap import Stamps
-from focus_pl.hub import fetching
+from focus_pl.utils.hub import fetching
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from peft import LoraConfig, LoraModel
 from torch import Tensor, nn
 
 from focus_pl.backbones.policy import Policy
-from focus_pl.backbones.shards import like
+from focus_pl.backbones.sharding import like
 from focus_pl.errors import require, some
 
 

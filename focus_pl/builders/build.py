@@ -11,12 +11,12 @@ from typing import Any
 from tqdm import tqdm
 
 from focus_pl.errors import UserError, require
-from focus_pl.formats.data_file import DataFile
-from focus_pl.formats.journal import append_journal, resume_journal
-from focus_pl.formats.record import Record
-from focus_pl.formats.sheets import as_csv
-from focus_pl.formats.text import write_text
-from focus_pl.seeds import digest
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.journal import append_journal, resume_journal
+from focus_pl.files.record import Record
+from focus_pl.files.sheets import as_csv
+from focus_pl.files.text import write_text
+from focus_pl.utils.seeds import digest
 
 log = logging.getLogger(__name__)
 

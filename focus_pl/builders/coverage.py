@@ -8,9 +8,9 @@ import torch
 from PIL.Image import Image
 from transformers import AutoProcessor, Owlv2ForObjectDetection, Sam2Model, Sam2Processor
 
+from focus_pl.chat.images import picture
 from focus_pl.errors import require
-from focus_pl.hub import fetching
-from focus_pl.judges.chat.pictures import picture
+from focus_pl.utils.hub import fetching
 
 BOXES_AT_ONCE = 16
 

@@ -7,8 +7,8 @@ tuned on those captions would be scored against its own sentences.
 import re
 from collections.abc import Collection
 
-from focus_pl.grammar import noun_phrase, sentence
 from focus_pl.language.claims import split_claims
+from focus_pl.language.grammar import noun_phrase, sentence
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from focus_pl.language.sentences import split_sentences
 from focus_pl.scene import Scene, SceneObject

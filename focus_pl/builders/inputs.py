@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from focus_pl.errors import require
+from focus_pl.files.images import find_images, images_by_name, locate_images
+from focus_pl.files.overlap import known_stamps, shared_images
 from focus_pl.formats.graphs import Cleaning
-from focus_pl.formats.images import find_images, images_by_name, locate_images
-from focus_pl.formats.overlap import known_stamps, shared_images
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.formats.scope import read_test_images
 from focus_pl.scene import Scene
-from focus_pl.seeds import shuffled
+from focus_pl.utils.seeds import shuffled
 
 log = logging.getLogger(__name__)
 

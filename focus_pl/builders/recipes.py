@@ -15,16 +15,16 @@ from focus_pl.builders import regions, scenes, scope, sft, statistics
 from focus_pl.builders.build import VERSION, Build, Label, Tasks
 from focus_pl.builders.coverage import Coverage, SceneCoverage
 from focus_pl.builders.inputs import Inputs
+from focus_pl.chat import Chat
+from focus_pl.chat.images import announce, lasting_settings
 from focus_pl.errors import require, some
+from focus_pl.files.journal import as_json_array
+from focus_pl.files.text import write_text
 from focus_pl.formats.graphs import Cleaning
-from focus_pl.formats.journal import as_json_array
 from focus_pl.formats.scope import COMPLEMENT
-from focus_pl.formats.text import write_text
-from focus_pl.judges import Chat
-from focus_pl.judges.chat.pictures import announce, lasting_settings
 from focus_pl.poca import Pyramid
 from focus_pl.scene import Scene
-from focus_pl.seeds import digest
+from focus_pl.utils.seeds import digest
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label
 from focus_pl.builders.viewer import Viewer
+from focus_pl.chat import Chat
+from focus_pl.files.journal import as_json_array
 from focus_pl.formats.comprecap import as_record
-from focus_pl.formats.journal import as_json_array
 from focus_pl.formats.regions import RULE, is_place, with_regions
-from focus_pl.judges import Chat
 from focus_pl.scene import REGIONS, Scene
 
 PLACE_RULE = "rule: places are background"

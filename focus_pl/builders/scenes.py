@@ -9,8 +9,8 @@ from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
 from focus_pl.builders.regions import ask_regions
 from focus_pl.builders.viewer import Viewer
-from focus_pl.formats.journal import as_json_array
-from focus_pl.judges import Chat
+from focus_pl.chat import Chat
+from focus_pl.files.journal import as_json_array
 
 _OPENING = re.compile(
     r"^.*?\b(?:objects?|items?|things?|setting|image|picture|photo|there|here)\b"

@@ -9,9 +9,9 @@ from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
 from focus_pl.builders.facts import RULE, scene_facts
 from focus_pl.builders.viewer import Viewer
+from focus_pl.chat import Chat
 from focus_pl.formats.scope import COMPLEMENT
-from focus_pl.grammar import sentence
-from focus_pl.judges import Chat
+from focus_pl.language.grammar import sentence
 from focus_pl.scene import Scene
 
 ATTEMPTS = 3

@@ -10,14 +10,14 @@ from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
 from focus_pl.builders.viewer import Viewer
 from focus_pl.builders.wording import RULE, focused_captions
+from focus_pl.chat import Chat
+from focus_pl.chat.images import picture
 from focus_pl.errors import UserError
-from focus_pl.formats.images import open_image
-from focus_pl.formats.journal import as_json_lines
-from focus_pl.judges import Chat
-from focus_pl.judges.chat.pictures import picture
+from focus_pl.files.images import open_image
+from focus_pl.files.journal import as_json_lines
 from focus_pl.poca.pyramid import Pyramid, pyramid_captions, seen_by
 from focus_pl.scene import Scene
-from focus_pl.seeds import derive_seed
+from focus_pl.utils.seeds import derive_seed
 
 
 def by_rule(scene: Scene, seed: int) -> list[Label]:

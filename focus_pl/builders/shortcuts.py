@@ -4,9 +4,9 @@ import random
 
 from focus_pl.builders.wording import focused_captions
 from focus_pl.focus import BUILT_IN, Focus
-from focus_pl.grammar import listed, noun_phrase, sentence
+from focus_pl.language.grammar import listed, noun_phrase, sentence
 from focus_pl.scene import REGIONS, Scene
-from focus_pl.seeds import derive_seed
+from focus_pl.utils.seeds import derive_seed
 
 FAITHFUL = "faithful"
 

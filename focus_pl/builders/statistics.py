@@ -8,7 +8,7 @@ from typing import Any
 from focus_pl.builders.scope import ATTEMPTS
 from focus_pl.formats.scope import COMPLEMENT
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
-from focus_pl.rewards.parse import parse_captions
+from focus_pl.rewards.scene.parse import parse_captions
 
 Records = Sequence[Mapping[str, Any]]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from focus_pl.builders.build import TaskError
+from focus_pl.chat import Chat, ChatError, Conversation, Reply
+from focus_pl.chat.images import picture
 from focus_pl.errors import UserError
-from focus_pl.judges import Chat, ChatError, Conversation, Reply
-from focus_pl.judges.chat.pictures import picture
 from focus_pl.language.sentences import plain_lines
 
 

@@ -4,7 +4,7 @@ import random
 import re
 from collections.abc import Sequence
 
-from focus_pl.grammar import be, complement, is_plural, listed, noun_phrase, place, sentence
+from focus_pl.language.grammar import be, complement, is_plural, listed, noun_phrase, place, sentence
 from focus_pl.scene import Region, Scene, SceneObject
 
 RULE = "rule: scene graph templates"

@@ -8,11 +8,11 @@ from focus_pl.backbones.loading import DEFAULT_MAX_PIXELS
 from focus_pl.builders.coverage import Coverage
 from focus_pl.builders.inputs import Inputs
 from focus_pl.builders.recipes import Builder
+from focus_pl.chat import Chat, TransformersChat
 from focus_pl.commands.options import Parser, quiet_libraries, unwrapped_errors, with_configs_read
 from focus_pl.commands.pyramid_options import add_pyramid, pyramid_of
 from focus_pl.errors import require
 from focus_pl.formats.graphs import Cleaning
-from focus_pl.judges import Chat, TransformersChat
 
 KINDS = {
     "sft": "Five focused captions an image: by a vision model, or with none, from scene graphs.",

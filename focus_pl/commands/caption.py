@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from focus_pl.commands import pyramid_options
-from focus_pl.commands.display import printable
 from focus_pl.commands.options import Parser, add_focuses, focuses_only, quiet_libraries, with_configs_read
 from focus_pl.errors import UserError, require
-from focus_pl.formats.images import list_images
-from focus_pl.formats.journal import append_journal, resume_journal
-from focus_pl.seeds import digest
+from focus_pl.files.images import list_images
+from focus_pl.files.journal import append_journal, resume_journal
+from focus_pl.reports.display import printable
+from focus_pl.utils.seeds import digest
 
 if TYPE_CHECKING:
     from focus_pl.poca import Patch

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from focus_pl.commands.display import printable
 from focus_pl.commands.options import Parser
 from focus_pl.errors import UserError, require, some
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.images import find_images, leaves_folder, open_image
 from focus_pl.formats import questions, references, scenes
 from focus_pl.formats.captions import captions_of
-from focus_pl.formats.data_file import DataFile
 from focus_pl.formats.detect import Format, described, detect
-from focus_pl.formats.images import find_images, leaves_folder, open_image
 from focus_pl.formats.scope import fact_lists_of
 from focus_pl.formats.visual_genome import read_sizes
+from focus_pl.reports.display import printable
 
 SHOWN = 50  # errors, unless the output is JSON
 

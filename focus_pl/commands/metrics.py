@@ -5,12 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from focus_pl.commands.display import metrics_table
 from focus_pl.commands.options import Parser, quiet_libraries
-from focus_pl.formats.images import locate_images
+from focus_pl.files.images import locate_images
 from focus_pl.formats.pairing import pair_captions
 from focus_pl.formats.references import read_references
 from focus_pl.metrics.general import Corpus, Metrics
+from focus_pl.reports.display import metrics_table
 
 
 def run(argv: Sequence[str]) -> None:

@@ -12,9 +12,9 @@ import yaml
 from jsonargparse import ArgumentParser
 
 from focus_pl.errors import UserError
+from focus_pl.files.text import read_yaml
 from focus_pl.focus import FocusTable
-from focus_pl.folders import find_config
-from focus_pl.formats.text import read_yaml
+from focus_pl.utils.folders import find_config
 
 Settings = dict[str, Any]
 

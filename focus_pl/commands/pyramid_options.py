@@ -9,7 +9,7 @@ from focus_pl.commands.options import Parser, unwrapped_errors
 from focus_pl.errors import UserError, require
 
 if TYPE_CHECKING:
-    from focus_pl.judges import Chat
+    from focus_pl.chat import Chat
     from focus_pl.poca import Pyramid
 
 ChatChoice = dict[str, Any] | str | None
@@ -48,7 +48,7 @@ def pyramid_of(options: Namespace) -> "Pyramid | None":
 
 
 def chat_of(option: str, choice: ChatChoice) -> "Chat | None":
-    from focus_pl.judges import Chat, TransformersChat
+    from focus_pl.chat import Chat, TransformersChat
     from focus_pl.poca.pyramid import MAX_TOKENS
 
     if not isinstance(choice, dict):

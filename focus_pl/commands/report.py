@@ -7,8 +7,8 @@ from pathlib import Path
 
 from focus_pl.commands.options import Parser
 from focus_pl.errors import require, some
-from focus_pl.extras import require_extra
-from focus_pl.formats.text import write_text
+from focus_pl.files.text import write_text
+from focus_pl.utils.extras import require_extra
 
 log = logging.getLogger(__name__)
 

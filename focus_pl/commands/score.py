@@ -8,8 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from focus_pl.commands.audit import audit
-from focus_pl.commands.explain import explain
 from focus_pl.commands.options import (
     Parser,
     Settings,
@@ -20,16 +18,18 @@ from focus_pl.commands.options import (
     with_configs_read,
 )
 from focus_pl.errors import require, require_known, some
+from focus_pl.files.images import ImageIndex
 from focus_pl.focus import COMPONENTS, GENERAL, Focus, find_focus, resolve_focuses
 from focus_pl.formats.captions import Caption, read_captions
 from focus_pl.formats.graphs import Cleaning
-from focus_pl.formats.images import ImageIndex
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.judges import LLMJudge
 from focus_pl.judges.asking import Tally
+from focus_pl.reports.audit import audit
+from focus_pl.reports.explain import explain
 from focus_pl.rewards import SceneReward
-from focus_pl.rewards.presets import PRESETS
-from focus_pl.rewards.scene_reward import SceneScore
+from focus_pl.rewards.scene.presets import PRESETS
+from focus_pl.rewards.scene.reward import SceneScore
 from focus_pl.scene import Scene
 
 log = logging.getLogger(__name__)

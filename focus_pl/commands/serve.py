@@ -10,7 +10,7 @@ from pathlib import Path
 from focus_pl.commands import pyramid_options
 from focus_pl.commands.options import Parser, add_focuses, focuses_only, quiet_libraries, with_configs_read
 from focus_pl.errors import UserError, require
-from focus_pl.extras import require_extra
+from focus_pl.utils.extras import require_extra
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def run(argv: Sequence[str]) -> None:
 
     from focus_pl.backbones.loading import DEMO_MODEL, first_source
     from focus_pl.captioner import Captioner
-    from focus_pl.commands.serve_page import page
+    from focus_pl.reports.serve_page import page
 
     quiet_libraries()
     source = options.model or DEMO_MODEL

@@ -18,12 +18,12 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from focus_pl.artifacts.checkpoint import read_checkpoint
+from focus_pl.artifacts.results import CAPTIONS, RECORDS, ROLLOUTS
 from focus_pl.commands.options import Parser, Settings, add_focuses, quiet_libraries, unwrapped_errors
 from focus_pl.errors import SharedError, UserError, first_line, require
-from focus_pl.formats.checkpoint import read_checkpoint
-from focus_pl.formats.results import CAPTIONS, RECORDS, ROLLOUTS
 from focus_pl.modules import FSDP
-from focus_pl.modules.progress import RunProgress
+from focus_pl.modules.runtime.progress import RunProgress
 
 TRAINER_DEFAULTS: dict[str, Any] = {
     "devices": 1,

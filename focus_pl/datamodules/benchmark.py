@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from focus_pl.datamodules.batches import EvaluationBatches, RecordDataModule
 from focus_pl.errors import require
-from focus_pl.seeds import shuffled
+from focus_pl.utils.seeds import shuffled
 
 T = TypeVar("T")
 

@@ -10,14 +10,14 @@ from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.datamodules.order import nth_focus, nth_index, run_seed
 from focus_pl.errors import require, require_known, some
 from focus_pl.example import Example
+from focus_pl.files.images import find_images, locate_images
+from focus_pl.files.overlap import known_stamps, require_apart, shared_images, stamps
 from focus_pl.focus import Focus, FocusTable, resolve_focuses
 from focus_pl.formats.graphs import Cleaning
-from focus_pl.formats.images import find_images, locate_images
-from focus_pl.formats.overlap import known_stamps, require_apart, shared_images, stamps
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.formats.scope import read_test_images
 from focus_pl.scene import Scene
-from focus_pl.seeds import derive_seed, shuffled
+from focus_pl.utils.seeds import derive_seed, shuffled
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Mapping
 
-from focus_pl.seeds import shuffled
+from focus_pl.utils.seeds import shuffled
 
 
 def run_seed() -> int:

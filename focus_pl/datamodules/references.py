@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item, sample_images
+from focus_pl.files.images import locate_images
 from focus_pl.focus import GENERAL
-from focus_pl.formats.images import locate_images
 from focus_pl.formats.references import read_references
 
 

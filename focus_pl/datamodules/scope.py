@@ -6,7 +6,7 @@ from pathlib import Path
 from focus_pl import demo
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.errors import require, some
-from focus_pl.formats.images import locate_images
+from focus_pl.files.images import locate_images
 from focus_pl.formats.scope import read_fact_lists
 from focus_pl.scene import FactLists
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from focus_pl.datamodules.batches import RecordDataModule, TrainingBatches
 from focus_pl.datamodules.order import nth_index, run_seed
 from focus_pl.errors import require
+from focus_pl.files.images import locate_images
+from focus_pl.files.overlap import require_apart, stamps
 from focus_pl.focus import GENERAL, FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.captions import read_captions
-from focus_pl.formats.images import locate_images
-from focus_pl.formats.overlap import require_apart, stamps
 from focus_pl.formats.scope import read_test_images
 
 

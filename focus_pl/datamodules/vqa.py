@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item, sample_images
+from focus_pl.files.images import locate_images
 from focus_pl.focus import GENERAL
-from focus_pl.formats.images import locate_images
 from focus_pl.formats.questions import VisualQuestion, read_questions
 
 Questions = tuple[VisualQuestion, ...]

@@ -5,7 +5,7 @@ from typing import Any
 
 from focus_pl.backbones.fast import FastPolicy
 from focus_pl.backbones.policy import Policy
-from focus_pl.engines import native, plain
+from focus_pl.engines import generic, native
 from focus_pl.engines.sampling import Completion, Sampling, greedy
 
 __all__ = ["Completion", "Sampling", "greedy", "sample"]
@@ -21,6 +21,6 @@ def sample(
     try:
         if isinstance(policy, FastPolicy):
             return native.sample(policy, prompts, settings, seeds)
-        return [plain.sample(policy, prompt, settings, seed) for prompt, seed in zip(prompts, seeds, strict=True)]
+        return [generic.sample(policy, prompt, settings, seed) for prompt, seed in zip(prompts, seeds, strict=True)]
     finally:
         policy.train(was_training)

@@ -23,7 +23,7 @@ from focus_pl.backbones.tuning import LoRA
 from focus_pl.engines.sampling import Completion, Sampling
 from focus_pl.errors import UserError, require
 from focus_pl.example import Example
-from focus_pl.formats.images import open_image
+from focus_pl.files.images import open_image
 
 WORKER = Path(__file__).with_name("vllm_worker.py")
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # that vLLM has kernels for

@@ -1,1 +1,1 @@
-"""One module a file format, on one shared way to open text and images."""
+"""One reader for each data set's format."""

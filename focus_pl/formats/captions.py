@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from focus_pl.errors import require
-from focus_pl.formats.data_file import DataFile, Entries
+from focus_pl.files.data_file import DataFile, Entries
+from focus_pl.files.record import Record
 from focus_pl.formats.detect import Format, described, detect
-from focus_pl.formats.record import Record
 
 
 @dataclass(frozen=True)

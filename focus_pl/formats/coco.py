@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from focus_pl.formats.data_file import DataFile, numbered
+from focus_pl.files.data_file import DataFile, numbered
+from focus_pl.files.record import Record
 from focus_pl.formats.graphs import Cleaning, Graph, Node, plain, read_size
-from focus_pl.formats.record import Record
 from focus_pl.scene import Scene
 
 T = TypeVar("T")

@@ -5,9 +5,9 @@ import zlib
 from typing import Any
 
 from focus_pl.errors import UserError
-from focus_pl.formats.data_file import DataFile
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.record import Record
 from focus_pl.formats.graphs import plain
-from focus_pl.formats.record import Record
 from focus_pl.scene import Box, Region, Scene, SceneObject
 
 MAX_MASK_PIXELS = 179_000_000  # as for an image

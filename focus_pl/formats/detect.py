@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from focus_pl.formats.data_file import DataFile
-from focus_pl.formats.record import Record
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.record import Record
 
 
 class Format(StrEnum):

@@ -6,9 +6,9 @@ from typing import Annotated
 from msgspec import DecodeError, Meta, Raw, Struct
 from msgspec.json import Decoder
 
-from focus_pl.formats.data_file import DataFile
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.record import Record
 from focus_pl.formats.graphs import Cleaning, Graph, Node, distinct, plain, read_node, read_size
-from focus_pl.formats.record import Record
 from focus_pl.scene import Scene
 
 

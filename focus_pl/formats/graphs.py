@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from focus_pl.errors import require
-from focus_pl.formats.record import Record
-from focus_pl.grammar import noun_phrase, relation_sentence
+from focus_pl.files.record import Record
+from focus_pl.language.grammar import noun_phrase, relation_sentence
 from focus_pl.scene import Box, Scene, SceneObject
 
 GENERATED = ("to the left of", "to the right of")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from focus_pl.errors import require, some
+from focus_pl.files.images import ImageIndex
 from focus_pl.formats.captions import Caption, read_captions
-from focus_pl.formats.images import ImageIndex
 
 log = logging.getLogger(__name__)
 

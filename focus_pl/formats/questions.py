@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from focus_pl.errors import require, some
+from focus_pl.files.data_file import DataFile, numbered
+from focus_pl.files.record import Record
 from focus_pl.formats import coco
-from focus_pl.formats.data_file import DataFile, numbered
 from focus_pl.formats.detect import Format, described, detect
-from focus_pl.formats.record import Record
 
 
 class VisualQuestion(NamedTuple):

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from focus_pl.errors import require
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.record import Record
 from focus_pl.formats import coco
 from focus_pl.formats.captions import caption_entries, image_of
-from focus_pl.formats.data_file import DataFile
 from focus_pl.formats.detect import Format, described, detect
-from focus_pl.formats.record import Record
 
 References = dict[str, tuple[str, ...]]
 

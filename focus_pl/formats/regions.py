@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from focus_pl.errors import UserError
 from focus_pl.formats.comprecap import mask_share
-from focus_pl.grammar import words
+from focus_pl.language.grammar import words
 from focus_pl.scene import Box, Scene, SceneObject
 
 RULE = "rule: places, size and centrality"

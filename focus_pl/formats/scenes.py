@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from focus_pl.errors import UserError, require, some
+from focus_pl.files.data_file import DataFile
 from focus_pl.formats.coco import read_instances
 from focus_pl.formats.comprecap import read_comprecap
-from focus_pl.formats.data_file import DataFile
 from focus_pl.formats.detect import Format, described, detect
 from focus_pl.formats.gqa import read_gqa
 from focus_pl.formats.graphs import Cleaning

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from focus_pl.errors import require, require_known
-from focus_pl.formats.data_file import DataFile
-from focus_pl.formats.images import find_images, images_by_name
-from focus_pl.formats.overlap import Stamps, known_stamps, stamps
-from focus_pl.formats.record import Record
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.images import find_images, images_by_name
+from focus_pl.files.overlap import Stamps, known_stamps, stamps
+from focus_pl.files.record import Record
 from focus_pl.scene import FactLists
 
 FIELDS = ("image", "focus", "include", "avoid", "source", "importance")

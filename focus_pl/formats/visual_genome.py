@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from focus_pl.formats.data_file import DataFile
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.record import Record
 from focus_pl.formats.graphs import Cleaning, Graph, distinct, plain, read_node, read_size
-from focus_pl.formats.record import Record
 from focus_pl.scene import Scene
 
 PARTS = ("objects", "attributes", "relationships")

@@ -1,10 +1,7 @@
 """Judges grade a caption's evidence for the reward, and verify facts for SCoPE."""
 
+from focus_pl.chat import Chat, ChatError, Conversation, Reply, ServerChat, TransformersChat, VLLMChat
 from focus_pl.judges.base import Claim, Failure, Grade, Judge, Question, Verdict
-from focus_pl.judges.chat.base import Chat, ChatError, Conversation, Reply
-from focus_pl.judges.chat.server import ServerChat
-from focus_pl.judges.chat.with_transformers import TransformersChat
-from focus_pl.judges.chat.with_vllm import VLLMChat
 from focus_pl.judges.llm import LLMJudge
 from focus_pl.judges.nli import NLIJudge
 

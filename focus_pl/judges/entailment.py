@@ -9,8 +9,8 @@ from cachetools import LRUCache
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from focus_pl.errors import require
-from focus_pl.hub import fetching
-from focus_pl.memo import recall
+from focus_pl.utils.hub import fetching
+from focus_pl.utils.memo import recall
 
 Pair = tuple[str, str]  # premise, hypothesis
 

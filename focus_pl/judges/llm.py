@@ -8,15 +8,15 @@ from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
 
+from focus_pl.chat import Chat
 from focus_pl.errors import require
-from focus_pl.folders import cache_folder
 from focus_pl.judges.base import Claim, Failure, Grade, Judge, Question, Verdict
 from focus_pl.judges.cache import Answer, AnswerCache
-from focus_pl.judges.chat.base import Chat
-from focus_pl.judges.interview import Query, interview
 from focus_pl.judges.probe import PROBE, review
 from focus_pl.judges.prompts import PromptName, fill, templates
+from focus_pl.judges.queries import Query, interview
 from focus_pl.judges.scales import SCORES, VERDICTS
+from focus_pl.utils.folders import cache_folder
 
 Outcome = Answer | Failure
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from focus_pl.chat import Conversation, Reply
 from focus_pl.judges.base import MAX_GRADE, Verdict
-from focus_pl.judges.chat.base import Conversation, Reply
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from torch.nn.functional import normalize
 from transformers import AutoModel, AutoProcessor
 
 from focus_pl.errors import require
-from focus_pl.formats.images import open_image
-from focus_pl.hub import fetching
+from focus_pl.files.images import open_image
+from focus_pl.utils.hub import fetching
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from focus_pl.errors import require
-from focus_pl.hub import fetching
+from focus_pl.utils.hub import fetching
 
 DEFAULT_LANGUAGE_MODEL = "openai-community/gpt2"
 WINDOW = 512  # tokens; a longer text is coded in pieces

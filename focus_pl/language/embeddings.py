@@ -7,8 +7,8 @@ import numpy as np
 from cachetools import LRUCache
 from sentence_transformers import SentenceTransformer
 
-from focus_pl.hub import fetching
-from focus_pl.memo import recall
+from focus_pl.utils.hub import fetching
+from focus_pl.utils.memo import recall
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 

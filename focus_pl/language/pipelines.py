@@ -12,7 +12,7 @@ from filelock import FileLock
 from spacy.language import Language
 
 from focus_pl.errors import UserError, first_line, require
-from focus_pl.folders import cache_folder
+from focus_pl.utils.folders import cache_folder
 
 log = logging.getLogger(__name__)
 

@@ -10,12 +10,12 @@ import torch
 from tqdm import trange
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from focus_pl.grammar import words
-from focus_pl.hub import fetching
 from focus_pl.language.embeddings import Embedder
+from focus_pl.language.grammar import words
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from focus_pl.language.sentences import split_sentences
 from focus_pl.metrics.coco import meteor_jar
+from focus_pl.utils.hub import fetching
 
 WEIGHTS = (5, 5, 2)  # of objects, attributes and relations
 BATCH_SIZE = 32

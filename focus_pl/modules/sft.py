@@ -7,10 +7,10 @@ from torch import Tensor
 
 from focus_pl.backbones.policy import AnswerRow
 from focus_pl.datamodules.sft import Captioned
-from focus_pl.modules.gradients import backward, divide_gradient
+from focus_pl.modules.runtime.optimizer import backward, divide_gradient
 from focus_pl.modules.training import Training
-from focus_pl.ranks import gather, together
-from focus_pl.stats import Stopwatch
+from focus_pl.utils.distributed import gather, together
+from focus_pl.utils.stats import Stopwatch
 
 
 class SFT(Training):

@@ -9,20 +9,19 @@ import torch
 from lightning import LightningModule
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from focus_pl.allocator import keep_freed_memory
-from focus_pl.backbones.copies import store_in_bf16
+from focus_pl.artifacts.checkpoint import SavedPolicy
 from focus_pl.backbones.loading import DEMO_MODEL, Loaded, load_policy, require_same_base
 from focus_pl.backbones.policy import Policy
-from focus_pl.backbones.shards import for_saving, shard, whole
+from focus_pl.backbones.replicas import store_in_bf16
+from focus_pl.backbones.sharding import for_saving, shard, whole
 from focus_pl.backbones.tuning import LoRA, load_trainable_weights, make_trainable, trainable_weights
 from focus_pl.errors import require
 from focus_pl.focus import as_table
-from focus_pl.formats.checkpoint import SavedPolicy
-from focus_pl.modules.checkpoint_io import AtomicCheckpointIO
-from focus_pl.modules.optimizer import NamedAdamW, RoundingAdamW
-from focus_pl.modules.strategy import FSDP
-from focus_pl.objective import learning_rate_factor
-from focus_pl.ranks import together
+from focus_pl.modules.runtime.checkpoints import AtomicCheckpointIO
+from focus_pl.modules.runtime.optimizer import NamedAdamW, RoundingAdamW, learning_rate_factor
+from focus_pl.modules.runtime.strategy import FSDP
+from focus_pl.utils.allocator import keep_freed_memory
+from focus_pl.utils.distributed import together
 
 
 class Training(LightningModule):

@@ -6,7 +6,7 @@ A caption is quoted as a JSON string, so that it cannot pose as part of the requ
 import json
 from contextlib import suppress
 
-from focus_pl.judges import Conversation
+from focus_pl.chat import Conversation
 from focus_pl.poca.patches import Patch
 
 PREFIX = "Merged caption:"

@@ -7,9 +7,9 @@ from typing import Any, Literal, get_args
 
 from PIL.Image import Image
 
+from focus_pl.chat import Chat, ChatError, Conversation, Reply, TransformersChat
+from focus_pl.chat.images import lasting_settings
 from focus_pl.errors import UserError, require, require_known
-from focus_pl.judges import Chat, ChatError, Conversation, Reply, TransformersChat
-from focus_pl.judges.chat.pictures import lasting_settings
 from focus_pl.poca import prompts
 from focus_pl.poca.patches import WHOLE, Patch, patch_count, split
 

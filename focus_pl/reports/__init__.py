@@ -1,1 +1,1 @@
-"""Runs side by side: tables, plots and a gallery."""
+"""All that is shown to a person: pages, tables, plots, and the reward's explanation and audit."""

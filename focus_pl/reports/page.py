@@ -9,15 +9,15 @@ from statistics import fmean, mode
 
 import jinja2
 
+from focus_pl.artifacts.results import Row
 from focus_pl.errors import UserError
-from focus_pl.formats.images import open_image
-from focus_pl.formats.results import Row
+from focus_pl.files.images import open_image
 from focus_pl.metrics.scope import OVERALL
 from focus_pl.reports.comparison import Table
 from focus_pl.reports.plots import reward_curves, score_against_length
 from focus_pl.reports.runs import Curves, Run
 from focus_pl.reports.tables import grid
-from focus_pl.seeds import shuffled
+from focus_pl.utils.seeds import shuffled
 
 THUMBNAIL = 320
 

@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from focus_pl.formats.text import one_line
+from focus_pl.files.text import one_line
 from focus_pl.reports.comparison import Table
 from focus_pl.reports.runs import Curves
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from statistics import fmean
 
 from focus_pl.errors import require, some
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.images import ImageIndex
+from focus_pl.files.record import Record
 from focus_pl.formats.captions import image_of
-from focus_pl.formats.data_file import DataFile
-from focus_pl.formats.images import ImageIndex
-from focus_pl.formats.record import Record
 from focus_pl.metrics.agreement import agreement
 from focus_pl.reports.comparison import Cell, Table
 from focus_pl.reports.runs import Run, by_name, by_scale

@@ -7,10 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 
+from focus_pl.artifacts.results import ROLLOUTS, SUMMARY, Results, Row
 from focus_pl.errors import require
-from focus_pl.formats.data_file import DataFile
-from focus_pl.formats.record import Record
-from focus_pl.formats.results import ROLLOUTS, SUMMARY, Results, Row
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.record import Record
 from focus_pl.metrics.bootstrap import Scores, Weights
 from focus_pl.metrics.scope import OVERALL
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from focus_pl.formats.sheets import as_csv
-from focus_pl.formats.text import one_line
+from focus_pl.files.sheets import as_csv
+from focus_pl.files.text import one_line
 from focus_pl.reports.comparison import Cell, Table
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {

@@ -11,8 +11,8 @@ from torch.nn.functional import normalize
 from focus_pl.example import Example
 from focus_pl.judges.asking import Tally
 from focus_pl.language.clip import DEFAULT_CLIP, Clip, load_clip
-from focus_pl.memo import recall
 from focus_pl.rewards.base import Reward, Score
+from focus_pl.utils.memo import recall
 
 INDICATORS = {
     "general": "a detailed description of a whole scene",

@@ -13,9 +13,9 @@ from focus_pl.errors import require
 from focus_pl.example import Example
 from focus_pl.focus import Focus
 from focus_pl.judges.asking import Tally
-from focus_pl.ranks import gather, together
 from focus_pl.rewards.base import Reward, Score
-from focus_pl.stats import means
+from focus_pl.utils.distributed import gather, together
+from focus_pl.utils.stats import means
 
 FAILURE_WINDOW = 10  # steps over which the failure rate is taken
 MAX_GROUPS = 256  # that wait for a concurrent reward at once

@@ -3,8 +3,8 @@ import torch
 from PIL import Image
 
 from focus_pl.backbones import fast
-from focus_pl.backbones.copies import store_in_bf16
 from focus_pl.backbones.loading import load_policy
+from focus_pl.backbones.replicas import store_in_bf16
 from focus_pl.backbones.tuning import LoRA, make_trainable, trainable_weights
 from focus_pl.engines import Sampling, sample
 from focus_pl.errors import UserError

@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
+from focus_pl.chat.images import announce
 from focus_pl.judges import ServerChat
-from focus_pl.judges.chat.pictures import announce
 from tests.helpers import ROOT, TableJudge, launch, read_lines, results, write_json
 from tests.judges.mock import HANG_UP, prompt, says
 

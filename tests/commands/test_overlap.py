@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from focus_pl.demo import photographs
-from focus_pl.formats.overlap import shared_images, stamps
+from focus_pl.files.overlap import shared_images, stamps
 from tests.helpers import shared, write_json
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from focus_pl.backbones.loading import DEMO_MODEL
-from focus_pl.commands.demo_report import report
+from focus_pl.reports.demo_report import report
 from tests.helpers import ROOT, results, write_json
 
 

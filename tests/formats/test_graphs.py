@@ -8,8 +8,8 @@ import pytest
 
 from focus_pl.datamodules import Cleaning
 from focus_pl.errors import UserError
+from focus_pl.files.data_file import DataFile
 from focus_pl.formats import gqa
-from focus_pl.formats.data_file import DataFile
 from focus_pl.formats.regions import with_regions
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.scene import Box, Scene, SceneObject

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from focus_pl.commands.check import _READERS
 from focus_pl.errors import UserError
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.json_text import json_members, json_records
+from focus_pl.files.sheets import as_csv
 from focus_pl.formats.captions import Caption, read_captions
-from focus_pl.formats.data_file import DataFile
 from focus_pl.formats.detect import Format, detect
-from focus_pl.formats.json_stream import json_members, json_records
 from focus_pl.formats.scenes import read_scenes
-from focus_pl.formats.sheets import as_csv
 from tests.formats.test_graphs import GQA
 from tests.formats.test_references import COCO, DOCCI
 from tests.helpers import write_json

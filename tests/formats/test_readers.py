@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 
 from focus_pl.errors import UserError
+from focus_pl.files.images import ImageIndex, locate_images, open_image
+from focus_pl.files.overlap import stamps
+from focus_pl.files.text import MAX_BYTES, read_yaml
 from focus_pl.formats.captions import Caption, read_captions
-from focus_pl.formats.images import ImageIndex, locate_images, open_image
-from focus_pl.formats.overlap import stamps
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.formats.scope import read_fact_lists
-from focus_pl.formats.text import MAX_BYTES, read_yaml
 from focus_pl.scene import FactLists, SceneObject
 from tests.helpers import shared, write_json
 

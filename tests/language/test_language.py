@@ -3,7 +3,7 @@ import pytest
 from focus_pl.errors import UserError
 from focus_pl.language.claims import split_claims
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
-from focus_pl.rewards.parse import parse_captions
+from focus_pl.rewards.scene.parse import parse_captions
 
 
 @pytest.fixture

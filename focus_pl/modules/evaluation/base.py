@@ -8,24 +8,24 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from lightning import LightningModule
 
+from focus_pl.artifacts.checkpoint import SavedPolicy
+from focus_pl.artifacts.results import CAPTIONS, RECORDS, Results, Row
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy, restore_policy
+from focus_pl.chat import Chat, ChatError
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.engines import greedy
 from focus_pl.errors import UserError, require, require_known
+from focus_pl.files.overlap import require_apart, stamps
 from focus_pl.focus import FocusTable, resolve_focuses
 from focus_pl.formats.captions import Caption
-from focus_pl.formats.checkpoint import SavedPolicy
-from focus_pl.formats.overlap import require_apart, stamps
 from focus_pl.formats.pairing import Key
-from focus_pl.formats.results import CAPTIONS, RECORDS, Results, Row
-from focus_pl.judges import Chat, ChatError
 from focus_pl.judges.asking import Tally
-from focus_pl.modules.checkpoint_io import AtomicCheckpointIO
-from focus_pl.modules.evaluation.authors import Author, ChatAuthor, FileAuthor, ModelAuthor, PyramidAuthor, Request
+from focus_pl.modules.evaluation.sources import Author, ChatAuthor, FileAuthor, ModelAuthor, PyramidAuthor, Request
 from focus_pl.modules.evaluation.summary import lengths
+from focus_pl.modules.runtime.checkpoints import AtomicCheckpointIO
 from focus_pl.poca import Pyramid
-from focus_pl.ranks import gather, together
-from focus_pl.seeds import digest
+from focus_pl.utils.distributed import gather, together
+from focus_pl.utils.seeds import digest
 
 log = logging.getLogger(__name__)
 

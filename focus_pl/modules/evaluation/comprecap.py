@@ -5,17 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 from typing import Any
 
+from focus_pl.artifacts.results import Row
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.comprecap import CompreCapDataModule
 from focus_pl.focus import resolve_focuses
-from focus_pl.formats.results import Row
 from focus_pl.judges.asking import Tally
 from focus_pl.language.pipelines import DEFAULT_PIPELINE
 from focus_pl.metrics.comprecap import PENALTY, THRESHOLD, scaled
 from focus_pl.metrics.scope import OVERALL
 from focus_pl.modules.evaluation.judged import JudgedEvaluation
 from focus_pl.rewards import SceneReward
-from focus_pl.rewards.presets import PresetName
+from focus_pl.rewards.scene.presets import PresetName
 from focus_pl.scene import Scene
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from focus_pl.artifacts.results import Row
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.references import ReferenceDataModule
-from focus_pl.formats.results import Row
 from focus_pl.judges.asking import Tally
 from focus_pl.metrics.general import Corpus, Metrics
 from focus_pl.metrics.scope import OVERALL

@@ -4,13 +4,13 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from focus_pl.artifacts.results import Row
 from focus_pl.errors import require
-from focus_pl.formats.results import Row
 from focus_pl.judges import Judge, NLIJudge
 from focus_pl.judges.asking import Tally
 from focus_pl.modules.evaluation.base import Evaluation
 from focus_pl.modules.evaluation.summary import with_intervals
-from focus_pl.ranks import gather, together
+from focus_pl.utils.distributed import gather, together
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from focus_pl.artifacts.results import Row
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.scope import SCoPEDataModule
-from focus_pl.formats.results import Row
 from focus_pl.judges import Claim, Verdict
 from focus_pl.judges.asking import Tally, ask_verdicts
 from focus_pl.metrics.scope import Counts, SCoPE, measures

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
-from focus_pl.formats.results import Row
+from focus_pl.artifacts.results import Row
 from focus_pl.metrics.bootstrap import interval, overall
 from focus_pl.metrics.scope import OVERALL
 from focus_pl.poca import Objective

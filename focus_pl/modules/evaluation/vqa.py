@@ -6,22 +6,22 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
+from focus_pl.artifacts.results import Row
+from focus_pl.chat import Chat, ChatError, Reply, TransformersChat
+from focus_pl.chat.images import lasting_settings
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.vqa import Questions, VQADataModule
 from focus_pl.errors import require
-from focus_pl.formats.results import Row
-from focus_pl.judges import Chat, ChatError, Reply, TransformersChat
 from focus_pl.judges.asking import Tally
-from focus_pl.judges.chat.pictures import lasting_settings
 from focus_pl.judges.entailment import DEFAULT_NLI, load_cross_encoder
 from focus_pl.metrics.bootstrap import interval
 from focus_pl.metrics.scope import OVERALL
 from focus_pl.metrics.vqa import exact_match, nli_match
-from focus_pl.modules.evaluation.authors import Author, HumanAuthor, SilentAuthor
 from focus_pl.modules.evaluation.base import Evaluation
+from focus_pl.modules.evaluation.sources import Author, HumanAuthor, SilentAuthor
 from focus_pl.modules.evaluation.summary import with_objective
 from focus_pl.poca import Objective, prompts
-from focus_pl.ranks import gather, together
+from focus_pl.utils.distributed import gather, together
 
 DEFAULT_ANSWERER = "google/flan-t5-base"
 MEASURES = ("exact", "nli")

@@ -1,0 +1,1 @@
+"""What this project stores: checkpoints, exports and test results."""

@@ -1,0 +1,30 @@
+"""`focus_pl.json`: what an exported folder holds beyond transformers' and peft's own files."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from focus_pl.errors import require
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.overlap import Stamps
+from focus_pl.focus import FocusTable
+
+NAME = "focus_pl.json"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Exported:
+    max_pixels: int | None = None
+    focuses: FocusTable = field(default_factory=dict)
+    trained_on: Stamps = ()
+
+    def write(self, folder: Path) -> None:
+        (folder / NAME).write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=2) + "\n")
+
+    @classmethod
+    def read(cls, path: Path) -> "Exported":
+        record = DataFile(path).first
+        version = record.value("version")
+        require(version == VERSION, f"{path} has format version {version}, and this release reads {VERSION}")
+        return cls(record.value("max_pixels"), record.value("focuses"), record.value("trained_on"))

@@ -1,0 +1,64 @@
+"""The folder that `test` writes."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from focus_pl.errors import require
+from focus_pl.files.data_file import DataFile
+from focus_pl.files.journal import append_journal, as_json_lines, resume_journal
+from focus_pl.files.json_text import json_records
+from focus_pl.files.text import read_text, write_text
+
+VERSION = 1
+SETUP, CAPTIONS, RECORDS, SUMMARY = "setup.json", "captions.jsonl", "records.jsonl", "summary.json"
+ROLLOUTS = "rollouts.jsonl"  # of a training
+
+Row = dict[str, Any]
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def claim(self, setup: Mapping[str, Any]) -> None:
+        """Record what decides the results. A run that goes on in this folder must agree with it."""
+        known = self._read(SETUP) if (self.folder / SETUP).exists() else {}
+        if "max_new_tokens" in known:  # a model's test that names no penalty had none
+            known.setdefault("repetition_penalty", 1.0)
+        for name, value in json.loads(json.dumps(setup)).items():
+            require(
+                known.setdefault(name, value) == value,
+                f"{self.folder} holds a test with another {name}; choose another --run_dir. "
+                f"To score its captions again, add --model.captions {self.folder / CAPTIONS}",
+            )
+        self._write(SETUP, known)
+
+    def resume(self, name: str) -> list[Row]:
+        return resume_journal(self.folder / name, VERSION, "`test`")
+
+    def append(self, name: str, rows: Iterable[Row]) -> None:
+        append_journal(self.folder / name, ({"version": VERSION} | row for row in rows))
+
+    def finish(self, records: Iterable[Row], summary: Row) -> None:
+        write_text(self.folder / RECORDS, as_json_lines({"version": VERSION} | record for record in records))
+        self._write(SUMMARY, summary)
+
+    def summary(self) -> Row:
+        require((self.folder / SUMMARY).exists(), f"{self.folder} holds no finished test: it has no {SUMMARY}")
+        return self._read(SUMMARY)
+
+    def records(self) -> list[Row]:
+        return list(json_records(read_text(self.folder / RECORDS), self.folder / RECORDS))
+
+    def _read(self, name: str) -> Row:
+        file = DataFile(self.folder / name)
+        version = file.first.number("version")
+        require(
+            version <= VERSION, f"{file.path} has format version {version:g}, and this release reads up to {VERSION}"
+        )
+        return dict(file.members())
+
+    def _write(self, name: str, content: Row) -> None:
+        write_text(self.folder / name, json.dumps({"version": VERSION} | content, indent=2, allow_nan=False) + "\n")

@@ -1,0 +1,149 @@
+"""Requests to a server: many at once, each tried a bounded number of times, and none once it is down."""
+
+import asyncio
+import json
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, NoReturn, TypeVar
+
+import openai
+
+from focus_pl.chat.base import ChatError
+from focus_pl.errors import UserError, first_line, require
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+CONNECT_TIMEOUT = 10.0
+GREETING_TIMEOUT = 60.0
+
+_FAULTS = (openai.OpenAIError, ValueError)
+
+
+class Connection:
+    """Runs its requests on an event loop in a thread of its own.
+
+    The `greeting` is a request that any working server answers. It tells a dead server from a bad request.
+    """
+
+    def __init__(
+        self, url: str, key_variable: str, concurrency: int, timeout: float, retries: int, greeting: Json
+    ) -> None:
+        self._url, self._key_variable, self._timeout, self._greeting = url, key_variable, timeout, greeting
+        self._key = os.environ.get(key_variable, "").strip()
+        require(self._key.isascii() and self._key.isprintable(), f"${key_variable} holds characters that no key has")
+        self._client = openai.AsyncOpenAI(
+            base_url=url,
+            api_key=self._key or "none",
+            max_retries=retries,
+            http_client=openai.DefaultAioHttpClient(),  # the default pool is slow with hundreds of connections
+        )
+        self._slots = asyncio.Semaphore(concurrency)
+        self._requests: set[asyncio.Task[Any]] = set()
+        self._ending: str | None = None
+        self._loop = asyncio.new_event_loop()
+        thread = threading.Thread(target=_run, args=[self._loop, self._client], name="chat", daemon=True)
+        thread.start()
+        weakref.finalize(self, _stop, self._loop, thread)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ending is not None
+
+    def greet(self) -> Json:
+        return asyncio.run_coroutine_threadsafe(self._greet(), self._loop).result()
+
+    def post(self, body: Json, read: Callable[[Json], T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(self._request(body, read), self._loop)
+
+    def abort(self) -> None:
+        self._loop.call_soon_threadsafe(self._end, "the chat was aborted")
+
+    async def _request(self, body: Json, read: Callable[[Json], T]) -> T:
+        if self._ending:
+            raise UserError(self._ending)
+        task = asyncio.ensure_future(self._answer(body))
+        self._requests.add(task)
+        task.add_done_callback(self._requests.discard)
+        try:
+            return read(await task)
+        except asyncio.CancelledError:
+            raise UserError(self._ending) from None
+        except (LookupError, TypeError, AttributeError):
+            raise ChatError(f"the server at {self._url} sent a malformed chat completion") from None
+
+    async def _answer(self, body: Json) -> Json:
+        async with self._slots:
+            try:
+                return await self._send(body, self._timeout)
+            except _FAULTS as error:
+                status = getattr(error, "status_code", None)
+                if status in (401, 403, 404):
+                    self._give_up(error)
+                if status not in (400, 413, 422):  # those blame the request
+                    await self._greet()
+                raise ChatError(self._explain(error)) from None  # a chained error could show the key
+
+    async def _greet(self) -> Json:
+        try:
+            return await self._send(self._greeting, min(self._timeout, GREETING_TIMEOUT))
+        except _FAULTS as error:
+            self._give_up(error)
+
+    async def _send(self, body: Json, seconds: float) -> Json:
+        timeout = openai.Timeout(seconds, connect=min(seconds, CONNECT_TIMEOUT))
+        # Untyped, as checking each message's type would take time from the training thread.
+        text = await self._client.post("/chat/completions", body=body, cast_to=str, options={"timeout": timeout})
+        completion = json.loads(self._without_key(text))
+        if not isinstance(completion, dict) or not completion.get("choices"):
+            raise ValueError
+        return completion
+
+    def _give_up(self, error: Exception) -> NoReturn:
+        self._end(self._explain(error))
+        raise UserError(self._ending) from None
+
+    def _end(self, message: str) -> None:
+        self._ending = self._ending or message
+        for task in self._requests - {asyncio.current_task()}:
+            task.cancel()
+
+    def _explain(self, error: Exception) -> str:
+        server = f"the server at {self._url}"
+        if _timed_out(error):
+            return f"{server} did not answer in time"
+        if isinstance(error, openai.APIConnectionError):
+            return f"cannot reach {server}: {self._without_key(first_line(error.__cause__ or error))}"
+        if not isinstance(error, openai.APIStatusError):
+            return f"{server} did not answer with a chat completion"
+        if error.status_code in (401, 403):  # their text often quotes a part of the key
+            fault = "refused the key in" if self._key else "wants a key in"
+            return f"{server} {fault} ${self._key_variable} ({error.status_code})"
+        detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        said = " ".join(self._without_key(str(detail or "")).split())
+        hint = "; check the model's name, and that base_url ends in /v1" if error.status_code == 404 else ""
+        return f"{server} answered {error.status_code}: {said:.300}{hint}"
+
+    def _without_key(self, text: str) -> str:
+        # A placeholder such as EMPTY is no secret, and may be a word of the reply.
+        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _timed_out(error: BaseException | None) -> bool:
+    """By the causes, since the client's own APITimeoutError also stands for a refused or a dropped connection."""
+    return error is not None and (isinstance(error, TimeoutError) or _timed_out(error.__cause__))
+
+
+def _run(loop: asyncio.AbstractEventLoop, client: openai.AsyncOpenAI) -> None:
+    loop.run_forever()
+    loop.run_until_complete(client.close())
+    loop.close()
+
+
+def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+    loop.call_soon_threadsafe(loop.stop)
+    if thread is not threading.current_thread():
+        thread.join()

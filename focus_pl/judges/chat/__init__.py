@@ -1,1 +1,0 @@
-"""Ways to reach a chat model: a server, vLLM in this process, or transformers in this process."""

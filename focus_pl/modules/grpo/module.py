@@ -1,0 +1,166 @@
+"""GRPO, FoCUS section 3.3."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from lightning import Callback
+
+from focus_pl.backbones.replicas import Reference, Replica
+from focus_pl.engines import Sampling, sample
+from focus_pl.engines.with_vllm import VLLM, VLLMEngine
+from focus_pl.errors import require
+from focus_pl.example import Example
+from focus_pl.modules.grpo.objective import LossType
+from focus_pl.modules.grpo.rollout_log import RolloutLog
+from focus_pl.modules.grpo.rollouts import Group, Row, caption_values
+from focus_pl.modules.grpo.update import Loss, accumulate_gradient, score_reference
+from focus_pl.modules.training import Training
+from focus_pl.rewards.scorer import RewardScorer
+from focus_pl.utils.distributed import gather, together
+from focus_pl.utils.stats import Stopwatch, means
+
+
+class GRPO(Training):
+    """Trains a captioner on the rewards of the Trainer's RewardScorer.
+
+    Args:
+        group_size: Captions sampled for each prompt.
+        max_new_tokens: A caption is cut off at this length.
+        temperature: Of the sampling, and of every log-probability.
+        beta: The weight of the KL to the starting model. At 0 there is no reference pass.
+        loss: grpo (the mean of each caption's token mean), dapo (the mean over all tokens) or dr_grpo
+            (a constant divisor, and advantages that are not divided by their deviation).
+        updates_per_rollout: Clipped updates on each step's samples.
+        clip_low: The probability ratio is clipped from below at 1 - clip_low.
+        clip_high: The probability ratio is clipped from above at 1 + clip_high.
+        micro_batch_size: Captions in one packed training row. Null is the whole group.
+        sampling_batch_size: Captions decoded at once.
+        vllm: Sample the training captions with vLLM. Null is the native sampler.
+    """
+
+    def __init__(
+        self,
+        *args: Any,
+        group_size: int = 8,
+        max_new_tokens: int = 512,
+        temperature: float = 0.9,
+        beta: float = 0.04,
+        loss: LossType = "grpo",
+        updates_per_rollout: int = 1,
+        clip_low: float = 0.2,
+        clip_high: float = 0.2,
+        micro_batch_size: int | None = None,
+        sampling_batch_size: int = 64,
+        vllm: VLLM | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(*args, **kwargs)
+        require(
+            group_size >= 2,
+            f"group_size must be at least 2, not {group_size}: GRPO compares a prompt's captions with each other",
+        )
+        counts = {
+            "max_new_tokens": max_new_tokens,
+            "updates_per_rollout": updates_per_rollout,
+            "micro_batch_size": micro_batch_size,
+            "sampling_batch_size": sampling_batch_size,
+        }
+        for name, count in counts.items():
+            require(count is None or count >= 1, f"{name} must be at least 1, not {count}")
+        require(temperature > 0, f"temperature must be above 0, not {temperature}: a group's captions must differ")
+        require(min(beta, clip_low, clip_high) >= 0, "beta, clip_low and clip_high must be 0 or more")
+        self._sampling = Sampling(max_new_tokens, group_size, temperature, sampling_batch_size)
+        require(not (vllm and self._lora and self._train_vision), "vLLM takes no adapters on the vision tower")
+        cap = vllm.importance_cap if vllm else None
+        self._loss = Loss(loss, beta, clip_low, clip_high, temperature, max_new_tokens, micro_batch_size, cap)
+        self._vllm_settings = vllm
+        self._vllm: VLLMEngine | None = None
+        self._updates = updates_per_rollout
+        self._validation_rows: list[Row] = []
+
+    def configure_callbacks(self) -> Callback:
+        return RolloutLog()
+
+    def setup(self, stage: str) -> None:
+        scorers = [c for c in self.trainer.callbacks if isinstance(c, RewardScorer)]  # type: ignore[attr-defined]
+        require(len(scorers) == 1, "GRPO needs one RewardScorer among the Trainer's callbacks")
+        self._scorer = scorers[0]
+        super().setup(stage)
+        # Both are made before sharding, and before a checkpoint is loaded, so a resumed run keeps its reference.
+        # Ranks cannot decode on shards, and autocast would convert full fp32 weights again for every token.
+        needs_replica = self.trainer.world_size > 1 or (self._is_bf16 and not self._lora and not self._bf16_weights)
+        self._replica = Replica(self.policy, self._is_bf16) if needs_replica else None
+        self._sampler = self._replica.policy if self._replica else self.policy
+        unsharded = self._sampler if self._lora else self.policy  # adapters are switched off; weights are copied now
+        self._reference = Reference(unsharded, self._is_bf16) if self._loss.beta else None
+        if self._vllm_settings:
+            with together():
+                self._vllm = VLLMEngine(self._sampler, self._vllm_settings, self._lora, self._is_bf16)
+
+    def teardown(self, stage: str) -> None:
+        if self._vllm:
+            self._vllm.close()
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        self._refresh_replica()
+
+    def training_step(self, examples: list[Example]) -> dict[str, Any]:
+        clock = Stopwatch(self.device)
+        with clock("step"):
+            groups = self._roll_out(examples, self._sampling, clock)
+            if self._reference:
+                with clock("reference"), self._reference() as reference:
+                    for group in groups:
+                        score_reference(reference, group, self._loss)
+            updates = [self._update(groups, clock, ends_step=n == self._updates) for n in range(1, self._updates + 1)]
+            with clock("optimizer"):
+                self._refresh_replica()
+        rows = self._rows(groups)
+        flat = (("train/flat_groups", float(is_flat)) for is_flat in gather(group.is_flat() for group in groups))
+        values = [*(pair for update in updates for pair in update.items()), *flat, *caption_values(rows)]
+        self.log_dict(means(values) | clock.seconds, batch_size=1)
+        return {"rows": rows, "groups": groups}
+
+    def validation_step(self, examples: list[Example]) -> dict[str, Any]:
+        greedy = replace(self._sampling, group_size=1, temperature=None)
+        groups = self._roll_out(examples, greedy, Stopwatch(self.device))
+        rows = self._rows(groups)
+        self._validation_rows += rows
+        return {"rows": rows, "groups": groups}
+
+    def on_validation_epoch_end(self) -> None:
+        values = means(caption_values(self._validation_rows))
+        self.log_dict({f"val/{name}": value for name, value in values.items()}, batch_size=1)
+        self._validation_rows = []
+
+    def _roll_out(self, examples: Sequence[Example], sampling: Sampling, clock: Stopwatch) -> list[Group]:
+        """Sample a group for each example, and hand it to the scorer."""
+        with clock("images"), together():
+            prompts = [self.policy.prompt(example.path, example.focus.prompt) for example in examples]
+        with clock("sampling"), together():
+            if self._vllm and self.trainer.training:
+                sampled = self._vllm.sample(examples, prompts, sampling)
+            else:
+                sampled = sample(self._sampler, prompts, sampling, [example.seed for example in examples])
+        groups = []
+        for example, prompt, completions in zip(examples, prompts, sampled, strict=True):
+            scores = self._scorer.submit(example, [c.text for c in completions])
+            groups.append(Group(example, prompt, completions, scores))
+        return groups
+
+    def _update(self, groups: Sequence[Group], clock: Stopwatch, ends_step: bool) -> dict[str, float]:
+        statistics = accumulate_gradient(self.policy, groups, self._loss, clock)
+        self._scorer.check_failures()
+        with clock("optimizer"):
+            return {f"train/{name}": value for name, value in statistics.items()} | self._step_optimizer(ends_step)
+
+    def _refresh_replica(self) -> None:
+        if self._replica:
+            self._replica.refresh(self.policy)
+
+    def _rows(self, groups: Sequence[Group]) -> list[Row]:
+        with together():
+            rows = [row for group in groups for row in group.rows(self._loss.loss_type)]
+        return gather(rows)

@@ -1,0 +1,73 @@
+"""A group of samples, on its way from the sampler to the update and the logs."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from focus_pl.engines import Completion
+from focus_pl.example import Example
+from focus_pl.modules.grpo.objective import LossType, group_advantages, is_flat
+from focus_pl.rewards.base import Score
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Group:
+    example: Example
+    prompt: Any  # in the policy's own form
+    completions: list[Completion]
+    scores: Future[Sequence[Score]]
+    # One tensor for each packed row.
+    reference_log_probs: list[Tensor] = field(default_factory=list)
+    old_log_probs: list[Tensor] = field(default_factory=list)
+
+    def packed_rows(self, size: int | None) -> list[slice]:
+        size = size or len(self.completions)
+        return [slice(start, start + size) for start in range(0, len(self.completions), size)]
+
+    def rewards(self) -> list[float | None]:
+        """Waits for the scorer. None marks a sample whose verdict failed."""
+        return [score.reward for score in self.scores.result()]
+
+    def advantages(self, loss_type: LossType) -> list[float | None]:
+        """A failed sample has none, and takes no part in the group's mean and deviation."""
+        advantages = iter(group_advantages(self._judged(), loss_type).tolist())
+        return [None if reward is None else next(advantages) for reward in self.rewards()]
+
+    def is_flat(self) -> bool:
+        return is_flat(self._judged())
+
+    def rows(self, loss_type: LossType) -> list[Row]:
+        """The samples as `rollouts.jsonl` keeps them."""
+        samples = zip(self.completions, self.scores.result(), self.advantages(loss_type), strict=True)
+        return [
+            {
+                "image": self.example.scene.image,
+                "focus": self.example.focus.name,
+                "caption": completion.text,
+                "tokens": len(completion.ids),
+                "cut_off": completion.cut_off,
+                "entropy": completion.entropy,
+                "reward": score.reward,
+                "advantage": advantage,
+                "components": score.components,
+            }
+            for completion, score, advantage in samples
+        ]
+
+    def _judged(self) -> Tensor:
+        return torch.tensor([reward for reward in self.rewards() if reward is not None], dtype=torch.float64)
+
+
+def caption_values(rows: Sequence[Row]) -> Iterator[tuple[str, float]]:
+    """What shows a reward's shortcuts, over all captions and for each focus."""
+    for row in rows:
+        values = {"length": row["tokens"], "empty": not row["caption"], "cut_off": row["cut_off"]}
+        for name, value in (values | {"entropy": row["entropy"]}).items():
+            yield f"captions/{name}", float(value)
+            yield f"focus_{row['focus']}/{name}", float(value)

@@ -1,0 +1,1 @@
+"""Training infrastructure: checkpoints, the FSDP strategy, the optimizer and the progress bar."""

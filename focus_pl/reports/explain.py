@@ -1,0 +1,67 @@
+"""A caption's reward, step by step."""
+
+from collections.abc import Iterator, Mapping
+
+from focus_pl.focus import COMPONENTS
+from focus_pl.judges import Question
+from focus_pl.reports.display import paragraph, printable, table
+from focus_pl.rewards.scene.match import Match
+from focus_pl.rewards.scene.reward import SceneScore
+from focus_pl.scene import REGIONS, Scene
+
+
+def explain(scene: Scene, focus: str, score: SceneScore) -> str:
+    return "\n".join(_lines(scene, focus, score))
+
+
+def _lines(scene: Scene, focus: str, score: SceneScore) -> Iterator[str]:
+    whole = score.parts["scene"]
+    yield printable(f"== {scene.image} under the focus {focus}")
+    yield "Sentences"
+    yield from [paragraph(f"[{n}] ", text) for n, text in enumerate(score.caption.sentences, 1)] or ["  none"]
+    yield "Nouns"
+    yield paragraph("", ", ".join(score.caption.nouns) or "none")
+    yield "Matches"
+    for category in dict.fromkeys(item.category for item in scene.objects):
+        yield paragraph("", _match(category, whole.matches))
+    for title, questions in (("Attributes", whole.attributes), ("Relations", whole.relations)):
+        yield title
+        yield from [line for question in questions for line in _verdict(question, score)] or ["  none"]
+    for region in REGIONS:
+        # Matching again within a region can find other nouns, and so ask other questions.
+        part = score.parts[region]
+        matches = [name for name, match in part.matches.items() if whole.matches.get(name) != match]
+        questions = [q for q in part.attributes + part.relations if q not in whole.attributes + whole.relations]
+        if matches or questions:
+            yield f"Matched again within the {region}"
+            yield from (paragraph("", _match(name, part.matches)) for name in matches)
+            yield from (line for question in questions for line in _verdict(question, score))
+    yield _terms(score)
+
+
+def _match(category: str, matches: Mapping[str, Match]) -> str:
+    match = matches.get(category)
+    return f"{category} <- {match.noun} (cosine {match.similarity:.2f})" if match else f"{category}: not matched"
+
+
+def _verdict(question: Question, score: SceneScore) -> Iterator[str]:
+    if not question.evidence:
+        yield paragraph("0/5  ", f"{question.statement} (no evidence)")
+        return
+    grade = score.grades.get(question)
+    numbers = (f"[{n}]" for n, text in enumerate(score.caption.sentences, 1) if text in question.evidence)
+    yield paragraph(f"{grade.score if grade else '?'}/5  ", f"{question.statement} (evidence: {' '.join(numbers)})")
+    if reason := grade.reason if grade else "the judge failed":
+        yield paragraph("", reason, indent=7)
+
+
+def _terms(score: SceneScore) -> str:
+    rows = [["Terms", "score", "weight", "term"]]
+    for name in dict.fromkeys([*COMPONENTS, *score.weights]):
+        value, weight = score.components.get(name), score.weights.get(name, 0.0)
+        term = "" if value is None or not weight else f"{weight * value + 0.0:+.3f}"
+        rows.append(
+            [f"  {name}", "failed" if value is None else f"{value:.3f}", f"{weight:+.2f}" if weight else "", term]
+        )
+    rows.append(["Reward", "", "", "failed" if score.reward is None else f"{score.reward:+.3f}"])
+    return table(rows)

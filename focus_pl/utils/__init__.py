@@ -1,0 +1,1 @@
+"""Small helpers: distributed, seeds, the hub, folders and timing."""

@@ -1,0 +1,25 @@
+"""Where the cache and the packaged configs lie."""
+
+import logging
+import os
+from pathlib import Path
+
+import platformdirs
+
+log = logging.getLogger(__name__)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FOCUS_PL_CACHE") or platformdirs.user_cache_dir("focus_pl")).expanduser()
+
+
+def find_config(path: Path) -> Path:
+    """`configs/NAME` is the packaged one, unless the working folder has that file."""
+    if path.parts[:1] != ("configs",) or os.path.lexists(path):
+        return path
+    package = Path(__file__).parents[1]
+    packaged = (package if (package / "configs").is_dir() else package.parent) / path  # a wheel, or a checkout
+    if not os.path.lexists(packaged):
+        return path
+    log.info("Using the packaged %s", packaged)
+    return packaged
