@@ -19,7 +19,7 @@ from focus_pl.backbones.qwen import Qwen25VL
 from focus_pl.backbones.replicas import store_in_bf16
 from focus_pl.backbones.tuning import LoRA, make_trainable, trainable_weights
 from focus_pl.engines import Sampling
-from focus_pl.engines.batch import Batch
+from focus_pl.engines.batch import DecodeBatch
 from focus_pl.modules.runtime.optimizer import backward
 from focus_pl.reports.display import number, table
 
@@ -53,7 +53,7 @@ def trace(checkpointing: bool) -> dict[str, int]:
 
         @torch.no_grad()
         def sample() -> None:
-            batch = Batch(policy, [prompt] * PROMPTS, range(PROMPTS), Sampling(TOKENS, GROUP_SIZE, 0.9))
+            batch = DecodeBatch(policy, [prompt] * PROMPTS, range(PROMPTS), Sampling(TOKENS, GROUP_SIZE, 0.9))
             batch.advance(batch.rows, batch.cache.width)
 
         return {

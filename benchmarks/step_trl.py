@@ -15,7 +15,7 @@ from trl import GRPOConfig, GRPOTrainer
 from focus_pl.focus import GENERAL
 from focus_pl.modules import LoRA
 from focus_pl.utils.allocator import keep_freed_memory
-from focus_pl.utils.stats import Stopwatch
+from focus_pl.utils.stats import PhaseTimer
 
 
 def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict[str, float]], int]:
@@ -24,7 +24,7 @@ def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict
     torch.backends.cuda.enable_cudnn_sdp(False)  # our side does these two for itself
     if trainer.accelerator.device.type == "cpu":
         keep_freed_memory()
-    clock, steps = Stopwatch(trainer.accelerator.device), list[dict[str, float]]()
+    clock, steps = PhaseTimer(trainer.accelerator.device), list[dict[str, float]]()
 
     def timed(phase: str, method: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
@@ -61,7 +61,7 @@ def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict
 
 def _trainer(work: Work, folder: Path, settings: dict[str, Any]) -> Any:
     source, samples = work.source(folder), work.prompts * GROUP_SIZE
-    ends = work.end_ids(hf.AutoConfig.from_pretrained(source))
+    ends = work.eos_ids(hf.AutoConfig.from_pretrained(source))
     arguments = GRPOConfig(
         output_dir=str(folder / "logs"),
         use_cpu=not torch.cuda.is_available(),

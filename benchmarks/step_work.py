@@ -41,7 +41,7 @@ class Work:
         """One for each prompt of each step, so that no cache of features is ever hit."""
         return [folder / f"{n}.png" for n in range((self.warmup + self.steps) * self.prompts)]
 
-    def end_ids(self, config: Any) -> list[int]:
+    def eos_ids(self, config: Any) -> list[int]:
         """So many that a sample ends half way on average; or the image token, which neither side samples."""
         vocabulary = config.get_text_config().vocab_size
         return list(range(1, vocabulary, max(self.tokens // 2, 2))) if self.uneven else [config.image_token_id]

@@ -12,15 +12,15 @@ import torch
 from PIL.Image import Image
 
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy
-from focus_pl.backbones.policy import Picture, Policy
+from focus_pl.backbones.policy import ImageSource, Policy
 from focus_pl.chat import Chat
-from focus_pl.chat.images import announce, lasting_settings, picture
+from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
 from focus_pl.engines import Sampling, greedy, sample
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.files.images import open_image
 from focus_pl.focus import FocusTable, as_table, find_focus, resolve_focuses
 from focus_pl.poca import Patch, Pyramid, pyramid_captions
-from focus_pl.poca.pyramid import seen_by
+from focus_pl.poca.pyramid import chat_captioner
 from focus_pl.utils.seeds import digest
 
 ImageLike = str | PathLike[str] | Image
@@ -59,8 +59,8 @@ class Captioner:
         self._batch_size = batch_size
         if isinstance(source, Chat):
             require(repetition_penalty == 1, "repetition_penalty needs a model, and not a chat")
-            announce(source)
-            self._fingerprint, self._focuses = digest(lasting_settings(source)), resolve_focuses(focuses)
+            warn_if_remote(source)
+            self._fingerprint, self._focuses = digest(resume_settings(source)), resolve_focuses(focuses)
             self._describe = partial(_by_chat, source, max_pixels)
         else:
             place, loaded = _device(device), load_policy(str(source), max_pixels)
@@ -101,25 +101,29 @@ class Captioner:
         for batch in self._batches(images):
             yield from self._describe(batch, prompt)
 
-    def _batches(self, images: Iterable[ImageLike]) -> Iterator[list[Picture]]:
+    def _batches(self, images: Iterable[ImageLike]) -> Iterator[list[ImageSource]]:
         waiting = (image if isinstance(image, Image) else Path(image).expanduser() for image in images)
         while batch := list(islice(waiting, self._batch_size)):
             yield batch
 
 
-def _by_policy(policy: Policy, sampling: Sampling, images: Sequence[Picture], text: str) -> list[str | UserError]:
+def _by_policy(policy: Policy, sampling: Sampling, images: Sequence[ImageSource], text: str) -> list[str | UserError]:
     def captions(prompts: list[object]) -> list[str]:
         return [group[0].text for group in sample(policy, prompts, sampling)]
 
     return _for_usable(images, lambda image: policy.prompt(image, text), captions)
 
 
-def _by_chat(chat: Chat, max_pixels: int | None, images: Sequence[Picture], text: str) -> list[str | UserError]:
-    return _for_usable(images, lambda image: picture(image, max_pixels), lambda seen: seen_by(chat)(seen, text))
+def _by_chat(chat: Chat, max_pixels: int | None, images: Sequence[ImageSource], text: str) -> list[str | UserError]:
+    return _for_usable(
+        images, lambda image: load_resized(image, max_pixels), lambda seen: chat_captioner(chat)(seen, text)
+    )
 
 
 def _for_usable(
-    images: Sequence[Picture], prepare: Callable[[Picture], T], work: Callable[[list[T]], Iterable[R | UserError]]
+    images: Sequence[ImageSource],
+    prepare: Callable[[ImageSource], T],
+    work: Callable[[list[T]], Iterable[R | UserError]],
 ) -> list[R | UserError]:
     """Work on those that can be prepared, in one batch. Each of the others keeps its error, in its place."""
     prepared: list[T | UserError] = []

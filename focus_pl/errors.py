@@ -30,7 +30,7 @@ def require_known(kind: str, name: object, known: Collection[str]) -> None:
     require(name in known, f"unknown {kind} {name!r}; choose from {', '.join(known)}")
 
 
-def some(names: Iterable[str], limit: int = 3) -> str:
+def short_list(names: Iterable[str], limit: int = 3) -> str:
     """List the first few names, and count the rest."""
     listed = list(names)
     rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""

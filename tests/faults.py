@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from lightning import Callback
 
-from focus_pl.backbones.sharding import whole
+from focus_pl.backbones.sharding import full_tensor
 from focus_pl.backbones.tuning import trainable_weights
 from focus_pl.errors import UserError
 from focus_pl.judges import Grade
@@ -53,7 +53,7 @@ class KeepGradient(Callback):
 
     def on_before_optimizer_step(self, trainer, module, *_):
         weights = trainable_weights(module.policy)
-        gradient = torch.cat([whole(w.grad).flatten() for w in weights.values() if w.grad is not None])
+        gradient = torch.cat([full_tensor(w.grad).flatten() for w in weights.values() if w.grad is not None])
         kinds = {type(weight).__name__ for weight in weights.values()}
         if trainer.is_global_zero:
             torch.save((gradient, kinds), Path(trainer.default_root_dir) / f"gradient-{trainer.global_step}.pt")

@@ -21,7 +21,7 @@ from focus_pl.engines import Completion
 from focus_pl.files.images import open_image
 from focus_pl.judges import Grade, Judge, Verdict
 from focus_pl.modules.grpo.rollouts import Group
-from focus_pl.modules.grpo.update import Loss
+from focus_pl.modules.grpo.update import LossConfig
 from tests.tiny import MAX_PIXELS
 
 ROOT = Path(__file__).parents[1]
@@ -105,7 +105,7 @@ def fixed_group(prompt, completions, rewards):
 
 
 def loss_settings(loss_type="grpo", micro_batch_size=None, beta=0.04):
-    return Loss(loss_type, beta, 0.2, 0.28, 0.9, 12, micro_batch_size)
+    return LossConfig(loss_type, beta, 0.2, 0.28, 0.9, 12, micro_batch_size)
 
 
 class TableJudge(Judge):

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from focus_pl.errors import UserError, require
-from focus_pl.files.overlap import Stamps
+from focus_pl.files.overlap import ImageHashes
 from focus_pl.focus import FocusTable
 
 KEY = "focus_pl"
@@ -25,7 +25,7 @@ class SavedPolicy:
     lora: dict[str, Any] | None
     train_vision: bool
     focuses: FocusTable
-    trained_on: Stamps  # in this run, and in those that it started from
+    trained_on: ImageHashes  # in this run, and in those that it started from
     weights: dict[str, torch.Tensor]  # the trainable ones alone, by their names in the model
 
     def write(self, checkpoint: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from focus_pl.errors import require
 from focus_pl.files.data_file import DataFile
-from focus_pl.files.overlap import Stamps
+from focus_pl.files.overlap import ImageHashes
 from focus_pl.focus import FocusTable
 
 NAME = "focus_pl.json"
@@ -17,7 +17,7 @@ VERSION = 1
 class Exported:
     max_pixels: int | None = None
     focuses: FocusTable = field(default_factory=dict)
-    trained_on: Stamps = ()
+    trained_on: ImageHashes = ()
 
     def write(self, folder: Path) -> None:
         (folder / NAME).write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=2) + "\n")

@@ -15,14 +15,14 @@ VERSION = 1
 SETUP, CAPTIONS, RECORDS, SUMMARY = "setup.json", "captions.jsonl", "records.jsonl", "summary.json"
 ROLLOUTS = "rollouts.jsonl"  # of a training
 
-Row = dict[str, Any]
+JsonDict = dict[str, Any]
 
 
 class Results:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def claim(self, setup: Mapping[str, Any]) -> None:
+    def check_setup(self, setup: Mapping[str, Any]) -> None:
         """Record what decides the results. A run that goes on in this folder must agree with it."""
         known = self._read(SETUP) if (self.folder / SETUP).exists() else {}
         if "max_new_tokens" in known:  # a model's test that names no penalty had none
@@ -35,24 +35,24 @@ class Results:
             )
         self._write(SETUP, known)
 
-    def resume(self, name: str) -> list[Row]:
+    def resume(self, name: str) -> list[JsonDict]:
         return resume_journal(self.folder / name, VERSION, "`test`")
 
-    def append(self, name: str, rows: Iterable[Row]) -> None:
-        append_journal(self.folder / name, ({"version": VERSION} | row for row in rows))
+    def append(self, name: str, records: Iterable[JsonDict]) -> None:
+        append_journal(self.folder / name, ({"version": VERSION} | record for record in records))
 
-    def finish(self, records: Iterable[Row], summary: Row) -> None:
+    def finish(self, records: Iterable[JsonDict], summary: JsonDict) -> None:
         write_text(self.folder / RECORDS, as_json_lines({"version": VERSION} | record for record in records))
         self._write(SUMMARY, summary)
 
-    def summary(self) -> Row:
+    def summary(self) -> JsonDict:
         require((self.folder / SUMMARY).exists(), f"{self.folder} holds no finished test: it has no {SUMMARY}")
         return self._read(SUMMARY)
 
-    def records(self) -> list[Row]:
+    def records(self) -> list[JsonDict]:
         return list(json_records(read_text(self.folder / RECORDS), self.folder / RECORDS))
 
-    def _read(self, name: str) -> Row:
+    def _read(self, name: str) -> JsonDict:
         file = DataFile(self.folder / name)
         version = file.first.number("version")
         require(
@@ -60,5 +60,5 @@ class Results:
         )
         return dict(file.members())
 
-    def _write(self, name: str, content: Row) -> None:
+    def _write(self, name: str, content: JsonDict) -> None:
         write_text(self.folder / name, json.dumps({"version": VERSION} | content, indent=2, allow_nan=False) + "\n")

@@ -18,11 +18,11 @@ Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
 
 
 def causal(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-    key, value = (spread_heads(part, query) for part in (key, value))
+    key, value = (repeat_kv(part, query) for part in (key, value))
     return scaled_dot_product_attention(query, key, value, is_causal=True, scale=scale)
 
 
-def spread_heads(shared: Tensor, query: Tensor) -> Tensor:
+def repeat_kv(shared: Tensor, query: Tensor) -> Tensor:
     """Give each query head its keys or values, as CUDA's fast kernels want them."""
     return shared.repeat_interleave(query.shape[1] // shared.shape[1], dim=1)
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from focus_pl.backbones import attention
-from focus_pl.backbones.packing import PackedRow
-from focus_pl.backbones.policy import AnswerRow, Picture, Policy
+from focus_pl.backbones.packing import PackedSequence
+from focus_pl.backbones.policy import AnswerSequence, ImageSource, Policy
 from focus_pl.files.images import open_image
 
 FEATURE_CACHE_BYTES = 1 << 30
@@ -64,27 +64,27 @@ class FastPolicy(Policy[Prompt]):
     def image_positions(self, ids: Tensor, pixels: dict[str, Tensor]) -> Tensor:
         return torch.arange(len(ids), device=ids.device)[None]
 
-    def prompt(self, image: Picture, text: str) -> Prompt:
+    def prompt(self, image: ImageSource, text: str) -> Prompt:
         return self._image_prompt(image).extended(self.template.question_ids(text))
 
     def prompt_ids(self, prompt: Prompt) -> list[int]:
         return prompt.ids.tolist()
 
-    def answer_rows(self, image: Picture, pairs: Sequence[tuple[str, str]]) -> list[AnswerRow[Prompt]]:
+    def answer_sequences(self, image: ImageSource, pairs: Sequence[tuple[str, str]]) -> list[AnswerSequence[Prompt]]:
         """One row: the image once, and after it each prompt's text with its answer."""
         turns = [(self.template.question_ids(text), self.template.answer_ids(answer)) for text, answer in pairs]
         is_answer = [flag for question, answer in turns for flag in [False] * len(question) + [True] * len(answer)]
-        return [AnswerRow(self._image_prompt(image), [question + answer for question, answer in turns], is_answer)]
+        return [AnswerSequence(self._image_prompt(image), [question + answer for question, answer in turns], is_answer)]
 
     def forward(self, prompt: Prompt, completions: Sequence[Sequence[int]], temperature: float) -> Tensor:
         tokens = prompt.ids.new_tensor([token for completion in completions for token in completion])
-        row = PackedRow(len(prompt), [len(completion) for completion in completions], self.device)
+        packed = PackedSequence(len(prompt), [len(completion) for completion in completions], self.device)
         embeddings = torch.cat([self.embed(prompt), self.embed_tokens(tokens)])
-        positions = torch.cat([prompt.positions, prompt.positions_after(row.offset)], dim=1)
-        hidden = self.hidden(embeddings[None], positions[:, None], row)[0]
+        positions = torch.cat([prompt.positions, prompt.positions_after(packed.offset)], dim=1)
+        hidden = self.hidden(embeddings[None], positions[:, None], packed)[0]
 
         # A token is predicted from the one before it; a completion's first, from the prompt's last.
-        before = torch.arange(len(tokens), device=tokens.device).masked_fill(row.offset == 0, 0)
+        before = torch.arange(len(tokens), device=tokens.device).masked_fill(packed.offset == 0, 0)
         hidden = hidden.index_select(0, len(prompt) - 1 + before)
 
         def chosen(states: Tensor, ids: Tensor) -> Tensor:
@@ -117,7 +117,7 @@ class FastPolicy(Policy[Prompt]):
     def logits(self, hidden: Tensor) -> Tensor:
         return self.model.get_output_embeddings()(hidden)
 
-    def _image_prompt(self, image: Picture) -> Prompt:
+    def _image_prompt(self, image: ImageSource) -> Prompt:
         """The prompt up to the user's text, which every focus of an image shares."""
         key = (image, image.stat().st_mtime_ns, self.device) if isinstance(image, Path) and image.exists() else None
         if key and key in self._images:

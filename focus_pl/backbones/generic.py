@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from focus_pl.backbones.policy import AnswerRow, Picture, Policy
+from focus_pl.backbones.policy import AnswerSequence, ImageSource, Policy
 from focus_pl.backbones.qwen import limit_area
 from focus_pl.errors import require
 from focus_pl.files.images import open_image
@@ -16,7 +16,7 @@ Inputs = dict[str, Tensor]
 _PLACEHOLDERS = ("image", "video", "boi", "eoi", "vision_start", "vision_end", "image_start", "image_end")
 
 
-class PlainPolicy(Policy[Inputs]):
+class GenericPolicy(Policy[Inputs]):
     @property
     def decoder(self) -> Any:
         return self.model.get_decoder()
@@ -38,7 +38,7 @@ class PlainPolicy(Policy[Inputs]):
             token for token in given if token is not None and token < self.model.get_output_embeddings().out_features
         ]
 
-    def prompt(self, image: Picture, text: str) -> Inputs:
+    def prompt(self, image: ImageSource, text: str) -> Inputs:
         # The processor tokenizes the whole chat at once, so it would obey a special token in the text.
         spelt = [token for token in self.tokenizer.all_special_tokens if token in text]
         require(not spelt, f"this model cannot take a prompt that holds its special token {' '.join(spelt)}")
@@ -47,9 +47,9 @@ class PlainPolicy(Policy[Inputs]):
     def prompt_ids(self, prompt: Inputs) -> list[int]:
         return prompt["input_ids"][0].tolist()
 
-    def answer_rows(self, image: Picture, pairs: Sequence[tuple[str, str]]) -> list[AnswerRow[Inputs]]:
+    def answer_sequences(self, image: ImageSource, pairs: Sequence[tuple[str, str]]) -> list[AnswerSequence[Inputs]]:
         turns = [(self.prompt(image, text), self.template.answer_ids(answer)) for text, answer in pairs]
-        return [AnswerRow(prompt, [answer], [True] * len(answer)) for prompt, answer in turns]
+        return [AnswerSequence(prompt, [answer], [True] * len(answer)) for prompt, answer in turns]
 
     def forward(self, prompt: Inputs, completions: Sequence[Sequence[int]], temperature: float) -> Tensor:
         return torch.cat([self._log_probs(prompt, completion, temperature) for completion in completions])

@@ -13,16 +13,16 @@ from transformers.utils import cached_file
 
 from focus_pl.artifacts import exported
 from focus_pl.artifacts.checkpoint import SavedPolicy, read_checkpoint
-from focus_pl.backbones.generic import PlainPolicy
+from focus_pl.backbones.generic import GenericPolicy
 from focus_pl.backbones.internvl import InternVL
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.qwen import Qwen25VL
 from focus_pl.backbones.smolvlm import SmolVLM
 from focus_pl.backbones.tuning import LoRA, load_trainable_weights, make_trainable
-from focus_pl.errors import require, some
-from focus_pl.files.overlap import Stamps
+from focus_pl.errors import require, short_list
+from focus_pl.files.overlap import ImageHashes
 from focus_pl.focus import FocusTable
-from focus_pl.utils.hub import fetching
+from focus_pl.utils.hub import hub_errors
 
 log = logging.getLogger(__name__)
 
@@ -33,22 +33,22 @@ FAMILIES: dict[str, type[Policy]] = {"idefics3": SmolVLM, "qwen2_5_vl": Qwen25VL
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedPolicy:
     """A frozen policy, and where it came from."""
 
     policy: Policy
     source: str  # a path is absolute, so that a checkpoint finds it from any folder
     fingerprint: str
     focuses: FocusTable = field(default_factory=dict)  # those that it was trained on
-    trained_on: Stamps = ()
+    trained_on: ImageHashes = ()
 
 
-def load_policy(source: str, max_pixels: int | None = None) -> Loaded:
+def load_policy(source: str, max_pixels: int | None = None) -> LoadedPolicy:
     path = Path(source).expanduser()
     if is_checkpoint(source):
         return replace(restore_policy(read_checkpoint(path), max_pixels), source=str(path.resolve()))
     source = str(path.resolve()) if path.is_dir() else source
-    with fetching("model", source):
+    with hub_errors("model", source):
         settings_file = optional_file(source, exported.NAME)
         settings = exported.Exported.read(settings_file) if settings_file else exported.Exported()
         load = _load_adapter if optional_file(source, "adapter_config.json") else _load_model
@@ -57,7 +57,7 @@ def load_policy(source: str, max_pixels: int | None = None) -> Loaded:
 
 
 def policy_class(model_type: str) -> type[Policy]:
-    return FAMILIES.get(model_type, PlainPolicy)
+    return FAMILIES.get(model_type, GenericPolicy)
 
 
 def is_checkpoint(source: str) -> bool:
@@ -71,7 +71,7 @@ def first_source(source: str) -> str:
     return source
 
 
-def restore_policy(saved: SavedPolicy, max_pixels: int | None = None, base: str | None = None) -> Loaded:
+def restore_policy(saved: SavedPolicy, max_pixels: int | None = None, base: str | None = None) -> LoadedPolicy:
     """Rebuild a trained policy, with any adapters merged. `base` stands in for a base model that moved."""
     loaded = load_policy(base or saved.source, max_pixels or saved.max_pixels)
     if adapters := apply_saved(saved, loaded):
@@ -81,7 +81,7 @@ def restore_policy(saved: SavedPolicy, max_pixels: int | None = None, base: str 
     return replace(loaded, fingerprint=fingerprint, focuses=saved.focuses, trained_on=saved.trained_on)
 
 
-def apply_saved(saved: SavedPolicy, base: Loaded) -> LoraModel | None:
+def apply_saved(saved: SavedPolicy, base: LoadedPolicy) -> LoraModel | None:
     """Put a checkpoint's weights into its base model. Returns its adapters, if it has any."""
     require_same_base(saved, base)
     adapters = make_trainable(base.policy, LoRA(**saved.lora) if saved.lora else None, saved.train_vision)
@@ -89,14 +89,14 @@ def apply_saved(saved: SavedPolicy, base: Loaded) -> LoraModel | None:
     return adapters
 
 
-def require_same_base(saved: SavedPolicy, loaded: Loaded) -> None:
+def require_same_base(saved: SavedPolicy, loaded: LoadedPolicy) -> None:
     require(
         saved.fingerprint == loaded.fingerprint,
         f"the checkpoint was trained from {saved.source!r}, and the weights at {loaded.source!r} are not those",
     )
 
 
-def _load_model(source: str, max_pixels: int) -> Loaded:
+def _load_model(source: str, max_pixels: int) -> LoadedPolicy:
     config = AutoConfig.from_pretrained(source)
     kind = config.model_type
     is_captioner = type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not config.is_encoder_decoder
@@ -105,12 +105,12 @@ def _load_model(source: str, max_pixels: int) -> Loaded:
         log.warning("%s models have no fast path: this one runs on the plain path, which is several times slower", kind)
     processor = AutoProcessor.from_pretrained(source)
     model, report = AutoModelForImageTextToText.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
-    require(not report["missing_keys"], f"{source!r} lacks the weights {some(sorted(report['missing_keys']))}")
+    require(not report["missing_keys"], f"{source!r} lacks the weights {short_list(sorted(report['missing_keys']))}")
     policy = policy_class(kind)(model, processor, max_pixels)
-    return Loaded(policy.requires_grad_(False).eval(), source, _fingerprint(model.parameters()))
+    return LoadedPolicy(policy.requires_grad_(False).eval(), source, _fingerprint(model.parameters()))
 
 
-def _load_adapter(source: str, max_pixels: int) -> Loaded:
+def _load_adapter(source: str, max_pixels: int) -> LoadedPolicy:
     # An export carries a base model that exists nowhere else.
     carried = Path(source) / "base"
     base = str(carried) if carried.is_dir() else PeftConfig.from_pretrained(source).base_model_name_or_path

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from focus_pl.backbones.attention import causal, spread_heads
+from focus_pl.backbones.attention import causal, repeat_kv
 
 
-class PackedRow:
+class PackedSequence:
     """Attention in which each completion sees the prompt and itself.
 
     The completions are laid side by side for this one operation, so that its cost grows with
@@ -33,13 +33,13 @@ class PackedRow:
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         end = self.prompt_length
         prompt = causal(query[:, :, :end], key[:, :, :end], value[:, :, :end], scale)
-        asking = _gather(query, self.grid)
-        keys, values = (spread_heads(_gather(part, self.context), asking) for part in (key, value))
-        side_by_side = scaled_dot_product_attention(asking, keys, values, attn_mask=self.mask, scale=scale)
+        queries = _gather(query, self.grid)
+        keys, values = (repeat_kv(_gather(part, self.context), queries) for part in (key, value))
+        side_by_side = scaled_dot_product_attention(queries, keys, values, attn_mask=self.mask, scale=scale)
         completions = side_by_side[self.completion, :, self.offset].transpose(0, 1)[None]
         return torch.cat([prompt, completions], dim=2)
 
 
-def _gather(row: Tensor, index: Tensor) -> Tensor:
+def _gather(packed: Tensor, index: Tensor) -> Tensor:
     """[1, heads, row, width] to [completions, heads, tokens, width]."""
-    return row[0].index_select(1, index.flatten()).unflatten(1, index.shape).transpose(0, 1)
+    return packed[0].index_select(1, index.flatten()).unflatten(1, index.shape).transpose(0, 1)

@@ -17,11 +17,11 @@ from focus_pl.errors import UserError, first_line
 BANNED_LOGIT = -1e4  # a probability of exactly 0, without the NaN that -inf leaves in an entropy
 
 P = TypeVar("P")  # the policy's own form of a prompt
-Picture = Path | Image
+ImageSource = Path | Image
 
 
 @dataclass(frozen=True)
-class AnswerRow(Generic[P]):
+class AnswerSequence(Generic[P]):
     """A supervised training pass. `is_answer` marks the tokens of the completions that the loss is on."""
 
     prompt: P
@@ -40,8 +40,8 @@ class Policy(nn.Module, ABC, Generic[P]):
         self.tokenizer = processor.tokenizer
         self.max_pixels = max_pixels
         self.limit_pixels(processor.image_processor, max_pixels)
-        self.end_ids = _end_ids(model, self.tokenizer)
-        self.template = Template(processor, self.end_ids)
+        self.eos_ids = _eos_ids(model, self.tokenizer)
+        self.template = Template(processor, self.eos_ids)
         banned = torch.arange(model.get_output_embeddings().out_features) >= len(self.tokenizer)
         banned[list(self.placeholder_ids())] = True
         self.register_buffer("banned", banned, persistent=False)
@@ -66,14 +66,14 @@ class Policy(nn.Module, ABC, Generic[P]):
         """The tokens that stand for an image or frame one."""
 
     @abstractmethod
-    def prompt(self, image: Picture, text: str) -> P:
+    def prompt(self, image: ImageSource, text: str) -> P:
         """Build the chat prompt."""
 
     @abstractmethod
     def prompt_ids(self, prompt: P) -> list[int]: ...
 
     @abstractmethod
-    def answer_rows(self, image: Picture, pairs: Sequence[tuple[str, str]]) -> list[AnswerRow[P]]:
+    def answer_sequences(self, image: ImageSource, pairs: Sequence[tuple[str, str]]) -> list[AnswerSequence[P]]:
         """The passes that train on an image's pairs of prompt and answer."""
 
     @abstractmethod
@@ -116,7 +116,7 @@ class Policy(nn.Module, ABC, Generic[P]):
         return torch.add(ban, logits, alpha=1 / temperature).log_softmax(-1)  # one pass, which also makes it fp32
 
     def text(self, ids: Sequence[int]) -> str:
-        words = [token for token in ids if token not in self.end_ids]
+        words = [token for token in ids if token not in self.eos_ids]
         return self.tokenizer.decode(words, skip_special_tokens=True).strip()
 
     def process(self, image: Image, chat: str, name: object) -> dict[str, Tensor]:
@@ -134,7 +134,7 @@ class Policy(nn.Module, ABC, Generic[P]):
         return dict(inputs.to(self.device))
 
 
-def _end_ids(model: Any, tokenizer: Any) -> frozenset[int]:
+def _eos_ids(model: Any, tokenizer: Any) -> frozenset[int]:
     """Configurations disagree on the end token, and a model may use any of them."""
     owners = (model.generation_config, model.config.get_text_config(), tokenizer)
     given = [getattr(owner, "eos_token_id", None) for owner in owners]

@@ -12,7 +12,7 @@ from peft.tuners.lora import LoraLayer
 from torch import nn
 
 from focus_pl.backbones.policy import Policy
-from focus_pl.backbones.sharding import whole
+from focus_pl.backbones.sharding import full_tensor
 from focus_pl.backbones.tuning import trainable_weights
 
 
@@ -33,7 +33,7 @@ class Replica:
         own = dict(self.policy.model.named_parameters(remove_duplicate=False))
         for name, weight in policy.model.named_parameters(remove_duplicate=False):
             if weight.requires_grad:
-                own[name].copy_(whole(weight))
+                own[name].copy_(full_tensor(weight))
 
 
 class Reference:

@@ -18,17 +18,17 @@ def shard(policy: Policy, mesh: DeviceMesh) -> None:
 
 
 @torch.no_grad()
-def whole(tensor: Tensor) -> Tensor:
+def full_tensor(tensor: Tensor) -> Tensor:
     """A sharded tensor in full. All ranks must call this together."""
     return (tensor.full_tensor() if isinstance(tensor, DTensor) else tensor).detach()
 
 
-def own_part(tensor: Tensor) -> Tensor:
+def local_shard(tensor: Tensor) -> Tensor:
     """This rank's shard. Writing to it writes to the tensor."""
     return tensor.to_local() if isinstance(tensor, DTensor) else tensor
 
 
-def like(weight: Tensor, value: Tensor) -> Tensor:
+def shard_like(weight: Tensor, value: Tensor) -> Tensor:
     """A copy of a full tensor that every rank has, on the weight's device and split as the weight is."""
     value = value.to(weight.device, weight.dtype, copy=True)
     if not isinstance(weight, DTensor):
@@ -36,7 +36,7 @@ def like(weight: Tensor, value: Tensor) -> Tensor:
     return distribute_tensor(value, weight.device_mesh, weight.placements, src_data_rank=None).clone()
 
 
-def for_saving(tensor: Tensor) -> Tensor:
+def gather_to_cpu(tensor: Tensor) -> Tensor:
     """In full on the first rank's CPU. The other ranks take part in the gathering, and keep nothing."""
-    full = whole(tensor)
+    full = full_tensor(tensor)
     return torch.empty(0) if isinstance(tensor, DTensor) and torch.distributed.get_rank() else full.cpu()

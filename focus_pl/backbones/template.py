@@ -11,7 +11,7 @@ _TEXT, _ANSWER = "FOCUSPLTEXT", "FOCUSPLANSWER"
 class Template:
     """Texts are tokenized apart from the template, so they stay text even where they spell a special token."""
 
-    def __init__(self, processor: Any, end_ids: Collection[int]) -> None:
+    def __init__(self, processor: Any, eos_ids: Collection[int]) -> None:
         require(processor.chat_template, "the model has no chat template, so it cannot be given a prompt")
         self._tokenizer = processor.tokenizer
         user = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": _TEXT}]}
@@ -21,7 +21,7 @@ class Template:
         self.before, _, self.after = asked.partition(_TEXT)
         self._lead = lead.removeprefix(asked) if lead.startswith(asked) else ""
         closing = self._tokenizer.encode(tail, add_special_tokens=False)
-        self._end = next((token for token in closing if token in end_ids), self._tokenizer.eos_token_id)
+        self._end = next((token for token in closing if token in eos_ids), self._tokenizer.eos_token_id)
 
     def question_ids(self, text: str) -> list[int]:
         """The rest of the prompt, from the user's text on."""

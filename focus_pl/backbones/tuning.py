@@ -8,8 +8,8 @@ from peft import LoraConfig, LoraModel
 from torch import Tensor, nn
 
 from focus_pl.backbones.policy import Policy
-from focus_pl.backbones.sharding import like
-from focus_pl.errors import require, some
+from focus_pl.backbones.sharding import shard_like
+from focus_pl.errors import require, short_list
 
 
 @dataclass
@@ -66,7 +66,7 @@ def load_trainable_weights(policy: Policy, saved: Mapping[str, Tensor]) -> None:
         "has another shape for": [n for n in weights if n in saved and saved[n].shape != weights[n].shape],
     }
     for fault, names in faults.items():
-        require(not names, f"the checkpoint {fault} {some(names, 1)}")
+        require(not names, f"the checkpoint {fault} {short_list(names, 1)}")
     with torch.no_grad():
         for name, weight in weights.items():
-            weight.copy_(like(weight, saved[name]))
+            weight.copy_(shard_like(weight, saved[name]))

@@ -8,11 +8,11 @@ import torch
 from PIL.Image import Image
 from transformers import AutoProcessor, Owlv2ForObjectDetection, Sam2Model, Sam2Processor
 
-from focus_pl.chat.images import picture
+from focus_pl.chat.images import load_resized
 from focus_pl.errors import require
-from focus_pl.utils.hub import fetching
+from focus_pl.utils.hub import hub_errors
 
-BOXES_AT_ONCE = 16
+BOX_BATCH_SIZE = 16
 
 
 @dataclass
@@ -38,15 +38,15 @@ class Coverage:
 class SceneCoverage:
     def __init__(self, settings: Coverage) -> None:
         self._threshold, self._device = settings.threshold, settings.device
-        with fetching("detector", settings.detector):
+        with hub_errors("detector", settings.detector):
             self._detector = Owlv2ForObjectDetection.from_pretrained(settings.detector).to(self._device).eval()
             self._detector_input = AutoProcessor.from_pretrained(settings.detector)
-        with fetching("segmenter", settings.segmenter):
+        with hub_errors("segmenter", settings.segmenter):
             self._segmenter = Sam2Model.from_pretrained(settings.segmenter).to(self._device).eval()
             self._segmenter_input = Sam2Processor.from_pretrained(settings.segmenter)
 
     def __call__(self, path: Path, names: Sequence[str]) -> float:
-        image = picture(path)
+        image = load_resized(path)
         return self.covered(image, self.boxes(image, names) if names else [])
 
     @torch.inference_mode()
@@ -62,9 +62,9 @@ class SceneCoverage:
     @torch.inference_mode()
     def covered(self, image: Image, boxes: Sequence[list[float]]) -> float:
         union, features = torch.zeros(image.height, image.width, dtype=torch.bool), None
-        for start in range(0, len(boxes), BOXES_AT_ONCE):
-            some = [boxes[start : start + BOXES_AT_ONCE]]
-            inputs = self._segmenter_input(images=image, input_boxes=some, return_tensors="pt").to(self._device)
+        for start in range(0, len(boxes), BOX_BATCH_SIZE):
+            batch = [boxes[start : start + BOX_BATCH_SIZE]]
+            inputs = self._segmenter_input(images=image, input_boxes=batch, return_tensors="pt").to(self._device)
             features = features or self._segmenter.get_image_embeddings(inputs["pixel_values"])
             outputs = self._segmenter(
                 input_boxes=inputs["input_boxes"], image_embeddings=features, multimask_output=False

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from focus_pl.errors import require
 from focus_pl.files.images import find_images, images_by_name, locate_images
-from focus_pl.files.overlap import known_stamps, shared_images
+from focus_pl.files.overlap import known_image_hashes, shared_images
 from focus_pl.formats.graphs import Cleaning
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.formats.scope import read_test_images
@@ -55,8 +55,10 @@ class Inputs:
         waiting, chosen = shuffled(scenes, self.seed, "build", name=lambda scene: scene.image), list[Scene]()
         others, count, taken = read_test_images(self.keep_out) if self.keep_out else (), self.count or len(scenes), 0
         while batch := waiting[taken : taken + count - len(chosen)]:  # only what is taken gets decoded
-            barred = shared_images(known_stamps((scene.image for scene in batch), paths), others) if others else {}
-            chosen += [scene for scene in batch if scene.image not in barred]
+            excluded = (
+                shared_images(known_image_hashes((scene.image for scene in batch), paths), others) if others else {}
+            )
+            chosen += [scene for scene in batch if scene.image not in excluded]
             taken += len(batch)
         if taken > len(chosen):
             log.info("Left out %d images that are in %s", taken - len(chosen), self.keep_out)

@@ -16,8 +16,8 @@ from focus_pl.builders.build import VERSION, Build, Label, Tasks
 from focus_pl.builders.coverage import Coverage, SceneCoverage
 from focus_pl.builders.inputs import Inputs
 from focus_pl.chat import Chat
-from focus_pl.chat.images import announce, lasting_settings
-from focus_pl.errors import require, some
+from focus_pl.chat.images import resume_settings, warn_if_remote
+from focus_pl.errors import require, short_list
 from focus_pl.files.journal import as_json_array
 from focus_pl.files.text import write_text
 from focus_pl.formats.graphs import Cleaning
@@ -102,7 +102,7 @@ class Builder:
         require(self.chat or self.inputs.scenes, "with no --model or --chat, the labels come from --scenes")
         chosen, paths = self.inputs.choose(self.cleaning, need_files or bool(self.chat), tag)
         if self.chat:
-            announce(self.chat, len(chosen))
+            warn_if_remote(self.chat, len(chosen))
         return chosen, paths
 
     def _tasks(
@@ -121,7 +121,7 @@ class Builder:
         return f"{scene.image} ({digest([size, scene.statements(), [item.box for item in scene.objects]])[:8]})"
 
     def _run(self, tasks: Tasks, setup: Mapping[str, Any], merger: Chat | None = None) -> tuple[Build, list[Label]]:
-        build = Build(self.output, {**setup, "model": self.chat and lasting_settings(self.chat)})
+        build = Build(self.output, {**setup, "model": self.chat and resume_settings(self.chat)})
         if not self.chat:
             return build, build.run(tasks)
         chats = [self.chat, *([merger] if merger else [])]
@@ -142,6 +142,6 @@ class Builder:
             log.warning("Failed: %s: %s", task, cause)
         require(
             not build.failures,
-            f"{len(build.failures)} tasks failed and are left out: {some(build.failures)}. Run this again to retry",
+            f"{len(build.failures)} tasks failed and are left out: {short_list(build.failures)}. Rerun to retry",
         )
         require(text, f"no label is left, so {self.output} was not written")

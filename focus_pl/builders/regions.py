@@ -5,7 +5,7 @@ from pathlib import Path
 
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label
-from focus_pl.builders.viewer import Viewer
+from focus_pl.builders.image_chat import ImageChat
 from focus_pl.chat import Chat
 from focus_pl.files.journal import as_json_array
 from focus_pl.formats.comprecap import as_record
@@ -21,16 +21,16 @@ def by_rule(scene: Scene) -> list[Label]:
 
 
 def by_model(chat: Chat, scene: Scene, path: Path) -> list[Label]:
-    found = ask_regions(Viewer(chat, path), [item.category for item in scene.objects])
+    found = ask_regions(ImageChat(chat, path), [item.category for item in scene.objects])
     return [Label(scene.image, _subject(scene, n), *found[item.category]) for n, item in enumerate(scene.objects)]
 
 
-def ask_regions(viewer: Viewer, categories: Sequence[str]) -> dict[str, tuple[str, str]]:
+def ask_regions(image_chat: ImageChat, categories: Sequence[str]) -> dict[str, tuple[str, str]]:
     """Each category's region, and what decided it."""
     things = [name for name in dict.fromkeys(categories) if not is_place(name)]
-    answers = viewer.choose([prompts.region(name) for name in things], REGIONS)
+    answers = image_chat.choose([prompts.region(name) for name in things], REGIONS)
     places = dict.fromkeys(categories, ("background", PLACE_RULE))
-    return places | {name: (answer, viewer.made_by) for name, answer in zip(things, answers, strict=True)}
+    return places | {name: (answer, image_chat.made_by) for name, answer in zip(things, answers, strict=True)}
 
 
 def as_file(scenes: Sequence[Scene], labels: Sequence[Label]) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
+from focus_pl.builders.image_chat import ImageChat
 from focus_pl.builders.regions import ask_regions
-from focus_pl.builders.viewer import Viewer
 from focus_pl.chat import Chat
 from focus_pl.files.journal import as_json_array
 
@@ -21,19 +21,19 @@ _ARTICLE = re.compile(r"^(?:an?|the|some|several|two|three|\d+)\s+")
 
 
 def by_model(chat: Chat, image: str, path: Path, max_objects: int) -> list[Label]:
-    viewer = Viewer(chat, path)
-    [answer] = viewer.ask([prompts.OBJECTS])
+    image_chat = ImageChat(chat, path)
+    [answer] = image_chat.ask([prompts.OBJECTS])
     names = object_names(answer)[:max_objects]
     if not names:
         raise TaskError(f"the model's answer is no list of objects: {answer!r:.80}")
-    answers = viewer.ask([ask(name) for name in names for ask in (prompts.appearance, prompts.relation)])
+    answers = image_chat.ask([ask(name) for name in names for ask in (prompts.appearance, prompts.relation)])
     firsts = iter(re.split(r"(?<=[.!?])\s|\n", answer)[0] for answer in answers)
     labels = []
-    for name, (region, decided_by) in ask_regions(viewer, names).items():
+    for name, (region, decided_by) in ask_regions(image_chat, names).items():
         fields = {"short_description": next(firsts), "relation": next(firsts), "tags": region}
         fields = {field: text for field, text in fields.items() if text}
-        details = {"category": name, **fields, "made_by": viewer.made_by, "tags_made_by": decided_by}
-        labels.append(Label(image, name, " | ".join(fields.values()), viewer.made_by, details))
+        details = {"category": name, **fields, "made_by": image_chat.made_by, "tags_made_by": decided_by}
+        labels.append(Label(image, name, " | ".join(fields.values()), image_chat.made_by, details))
     return labels
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
 from focus_pl.builders.facts import RULE, scene_facts
-from focus_pl.builders.viewer import Viewer
+from focus_pl.builders.image_chat import ImageChat
 from focus_pl.chat import Chat
 from focus_pl.formats.scope import COMPLEMENT
 from focus_pl.language.grammar import sentence
@@ -27,18 +27,21 @@ def by_rule(scene: Scene, focus: str) -> list[Label]:
 
 def by_model(chat: Chat, image: str, path: Path, focus: str, restarts: int) -> list[Label]:
     """Five candidates an attempt. The longest that the verifier passes is split into atomic facts."""
-    viewer = Viewer(chat, path)
+    image_chat = ImageChat(chat, path)
     for restart in range(restarts + 1):
         rejected: Sequence[str | None] = [None] * len(prompts.ANGLES)
         for attempt in range(1, ATTEMPTS + 1):
             pairs = zip(prompts.ANGLES, rejected, strict=True)
-            rejected = candidates = viewer.ask([prompts.candidate(focus, angle, restart, old) for angle, old in pairs])
+            rejected = candidates = image_chat.ask(
+                [prompts.candidate(focus, angle, restart, old) for angle, old in pairs]
+            )
             distinct = [text for text in dict.fromkeys(candidates) if text]
-            verdicts = viewer.choose([prompts.verify(focus, text) for text in distinct], ("yes", "no"))
+            verdicts = image_chat.choose([prompts.verify(focus, text) for text in distinct], ("yes", "no"))
             if passed := [text for text, verdict in zip(distinct, verdicts, strict=True) if verdict == "yes"]:
                 details = {"caption": max(passed, key=len), "attempt": restart * ATTEMPTS + attempt}
                 return [
-                    Label(image, focus, fact, viewer.made_by, details) for fact in _split(viewer, max(passed, key=len))
+                    Label(image, focus, fact, image_chat.made_by, details)
+                    for fact in _split(image_chat, max(passed, key=len))
                 ]
     raise NoneApproved(f"the verifier passed no candidate in {(restarts + 1) * ATTEMPTS} attempts")
 
@@ -63,8 +66,8 @@ def as_records(
     return records
 
 
-def _split(viewer: Viewer, caption: str) -> list[str]:
-    [answer] = viewer.ask([prompts.atomic_facts(caption)], show_image=False)
+def _split(image_chat: ImageChat, caption: str) -> list[str]:
+    [answer] = image_chat.ask([prompts.atomic_facts(caption)], show_image=False)
     facts = [sentence(line) for line in answer.splitlines() if len(line.split()) > 2 and not line.endswith(":")]
     if not facts:
         raise TaskError(f"the model's answer holds no facts: {answer!r:.80}")

@@ -8,14 +8,14 @@ from PIL.Image import Image
 
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
-from focus_pl.builders.viewer import Viewer
+from focus_pl.builders.image_chat import ImageChat
 from focus_pl.builders.wording import RULE, focused_captions
 from focus_pl.chat import Chat
-from focus_pl.chat.images import picture
+from focus_pl.chat.images import load_resized
 from focus_pl.errors import UserError
 from focus_pl.files.images import open_image
 from focus_pl.files.journal import as_json_lines
-from focus_pl.poca.pyramid import Pyramid, pyramid_captions, seen_by
+from focus_pl.poca.pyramid import Pyramid, chat_captioner, pyramid_captions
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import derive_seed
 
@@ -26,21 +26,21 @@ def by_rule(scene: Scene, seed: int) -> list[Label]:
 
 
 def by_model(chat: Chat, image: str, path: Path) -> list[Label]:
-    viewer = Viewer(chat, path)
-    captions = viewer.ask([prompts.caption(focus) for focus in prompts.SCOPES])
+    image_chat = ImageChat(chat, path)
+    captions = image_chat.ask([prompts.caption(focus) for focus in prompts.SCOPES])
     if not all(captions):
         raise TaskError("the model gave an empty caption")
     pairs = zip(prompts.SCOPES, captions, strict=True)
-    return [Label(image, focus, " ".join(caption.split()), viewer.made_by) for focus, caption in pairs]
+    return [Label(image, focus, " ".join(caption.split()), image_chat.made_by) for focus, caption in pairs]
 
 
 def by_pyramid(chat: Chat, pyramid: Pyramid, image: str, path: Path) -> list[Label]:
     """PoCa's captions as answers, so that one pass learns what a pyramid gave."""
-    made_by, labels = f"{Viewer(chat, path).made_by}, {pyramid.name}", []
+    made_by, labels = f"{ImageChat(chat, path).made_by}, {pyramid.name}", []
     whole = open_image(path)
 
     def describe(patches: Sequence[Image], prompt: str) -> Iterable[str | UserError]:
-        return seen_by(chat)([picture(patch) for patch in patches], prompt)
+        return chat_captioner(chat)([load_resized(patch) for patch in patches], prompt)
 
     for focus in prompts.SCOPES:
         [root] = pyramid_captions([whole], describe, prompts.caption(focus), pyramid)

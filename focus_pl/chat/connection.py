@@ -18,7 +18,7 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 CONNECT_TIMEOUT = 10.0
-GREETING_TIMEOUT = 60.0
+HEALTH_CHECK_TIMEOUT = 60.0
 
 _FAULTS = (openai.OpenAIError, ValueError)
 
@@ -30,9 +30,9 @@ class Connection:
     """
 
     def __init__(
-        self, url: str, key_variable: str, concurrency: int, timeout: float, retries: int, greeting: Json
+        self, url: str, key_variable: str, concurrency: int, timeout: float, retries: int, health_check: Json
     ) -> None:
-        self._url, self._key_variable, self._timeout, self._greeting = url, key_variable, timeout, greeting
+        self._url, self._key_variable, self._timeout, self._health_check = url, key_variable, timeout, health_check
         self._key = os.environ.get(key_variable, "").strip()
         require(self._key.isascii() and self._key.isprintable(), f"${key_variable} holds characters that no key has")
         self._client = openai.AsyncOpenAI(
@@ -53,8 +53,8 @@ class Connection:
     def has_ended(self) -> bool:
         return self._ending is not None
 
-    def greet(self) -> Json:
-        return asyncio.run_coroutine_threadsafe(self._greet(), self._loop).result()
+    def check_health(self) -> Json:
+        return asyncio.run_coroutine_threadsafe(self._check_health(), self._loop).result()
 
     def post(self, body: Json, read: Callable[[Json], T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(self._request(body, read), self._loop)
@@ -84,12 +84,12 @@ class Connection:
                 if status in (401, 403, 404):
                     self._give_up(error)
                 if status not in (400, 413, 422):  # those blame the request
-                    await self._greet()
+                    await self._check_health()
                 raise ChatError(self._explain(error)) from None  # a chained error could show the key
 
-    async def _greet(self) -> Json:
+    async def _check_health(self) -> Json:
         try:
-            return await self._send(self._greeting, min(self._timeout, GREETING_TIMEOUT))
+            return await self._send(self._health_check, min(self._timeout, HEALTH_CHECK_TIMEOUT))
         except _FAULTS as error:
             self._give_up(error)
 

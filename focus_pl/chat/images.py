@@ -18,19 +18,19 @@ log = logging.getLogger(__name__)
 MAX_PIXELS = 1024 * 1024
 
 
-def picture(path: Path | Image.Image, max_pixels: int | None = None) -> Image.Image:
+def load_resized(path: Path | Image.Image, max_pixels: int | None = None) -> Image.Image:
     image = open_image(path)
     scale = min(math.sqrt((max_pixels or MAX_PIXELS) / (image.width * image.height)), 1)
     image.thumbnail((max(image.width * scale, 1), max(image.height * scale, 1)))
     return image
 
 
-def lasting_settings(chat: Chat) -> dict[str, Any]:
+def resume_settings(chat: Chat) -> dict[str, Any]:
     """Those that work which goes on must keep. What ran out of tokens may be tried again with more."""
     return {name: value for name, value in chat.settings().items() if name != "max_tokens"}
 
 
-def announce(chat: Chat, images: int | None = None) -> None:
+def warn_if_remote(chat: Chat, images: int | None = None) -> None:
     """Say so, before images leave this machine."""
     if isinstance(chat, ServerChat) and not _is_loopback(urlsplit(chat.base_url).hostname or ""):
         count = "" if images is None else f"up to {images} "

@@ -35,8 +35,8 @@ class LocalChat(Chat):
     def settings(self) -> dict[str, Any]:
         """A folder's name says nothing of its weights, which may be overwritten."""
         files = sorted(path for path in Path(self.model).glob("*") if path.is_file())
-        stamps = [(path.name, path.stat().st_size, int(path.stat().st_mtime)) for path in files]
-        return super().settings() | {"files": stamps}
+        stats = [(path.name, path.stat().st_size, int(path.stat().st_mtime)) for path in files]
+        return super().settings() | {"files": stats}
 
     def load(self) -> None:
         with self._lock:

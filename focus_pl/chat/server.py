@@ -76,15 +76,15 @@ class ServerChat(Chat):
     def load(self) -> None:
         from focus_pl.chat.connection import Connection  # openai takes a second to import
 
-        greeting = self._body(Conversation("Say OK."))
-        greeting |= {name: 16 for name in ("max_tokens", "max_completion_tokens") if name in greeting}
+        health_check = self._body(Conversation("Say OK."))
+        health_check |= {name: 16 for name in ("max_tokens", "max_completion_tokens") if name in health_check}
         with self._connecting:
             if self._connection and not self._connection.has_ended:
                 return
             self._connection = Connection(
-                self.base_url, self._api_key_env, self._concurrency, self._timeout, self._retries, greeting
+                self.base_url, self._api_key_env, self._concurrency, self._timeout, self._retries, health_check
             )
-            served = self._connection.greet().get("model")
+            served = self._connection.check_health().get("model")
         if isinstance(served, str) and not served.startswith(self.model):
             log.warning("Warning: %s answered as %r, and results will name %r", self.base_url, served, self.model)
 

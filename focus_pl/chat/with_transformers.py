@@ -12,7 +12,7 @@ from focus_pl.chat.base import Conversation, Reply
 from focus_pl.chat.local import LocalChat
 from focus_pl.chat.messages import Message, as_messages, as_reply, continuing
 from focus_pl.errors import UserError, first_line, require
-from focus_pl.utils.hub import fetching
+from focus_pl.utils.hub import hub_errors
 
 
 class TransformersChat(LocalChat):
@@ -48,7 +48,7 @@ class TransformersChat(LocalChat):
         return super().settings() | ({"max_pixels": self._max_pixels} if self._max_pixels else {})
 
     def _load(self) -> Any:
-        with fetching("chat model", self.model):
+        with hub_errors("chat model", self.model):
             config = transformers.AutoConfig.from_pretrained(self.model)
             self._sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
             reader = transformers.AutoProcessor if self._sees else transformers.AutoTokenizer

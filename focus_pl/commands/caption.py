@@ -66,11 +66,11 @@ def run(argv: Sequence[str]) -> None:
     names = ("max_pixels", "max_new_tokens", "repetition_penalty", "batch_size", "device", "focuses")
     source = pyramid_options.chat_of("chat", options.chat) or options.model or DEMO_MODEL
     captioner = Captioner(source, **{name: options[name] for name in names})
-    way = [options.prompt, pyramid and pyramid.settings()]
-    way += [options.repetition_penalty] if options.repetition_penalty != 1 else []
-    author = digest([captioner.fingerprint, way]) if any(way) else captioner.fingerprint
+    settings = [options.prompt, pyramid and pyramid.settings()]
+    settings += [options.repetition_penalty] if options.repetition_penalty != 1 else []
+    model_id = digest([captioner.fingerprint, settings]) if any(settings) else captioner.fingerprint
     require(
-        all(record.get("model") == author for record in kept),
+        all(record.get("model") == model_id for record in kept),
         f"{options.output} holds another model's captions, or those of another prompt, pyramid or repetition_penalty; "
         "choose another --output",
     )
@@ -94,7 +94,7 @@ def run(argv: Sequence[str]) -> None:
             continue
         record = {"image": str(image), "focus": options.focus} | _fields(result, options.patches)
         if output:
-            append_journal(output, [{"version": VERSION, **record, "model": author}])
+            append_journal(output, [{"version": VERSION, **record, "model": model_id}])
         tqdm.write(json.dumps(record) if options.json else _shown(record), file=sys.stdout)
     require(not failures, f"{failures} of {len(images)} images could not be captioned")
 

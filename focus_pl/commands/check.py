@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from focus_pl.commands.options import Parser
-from focus_pl.errors import UserError, require, some
+from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.images import find_images, leaves_folder, open_image
 from focus_pl.formats import questions, references, scenes
@@ -117,4 +117,6 @@ def _check_images(file: DataFile, names: Sequence[str], folder: Path | None, dec
 
 
 def _shown(value: object) -> str:
-    return some((f"{count} {name}" for name, count in value.items()), 10) if isinstance(value, dict) else str(value)
+    return (
+        short_list((f"{count} {name}" for name, count in value.items()), 10) if isinstance(value, dict) else str(value)
+    )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from focus_pl.commands.options import Parser
-from focus_pl.errors import require, some
+from focus_pl.errors import require, short_list
 from focus_pl.files.text import write_text
 from focus_pl.utils.extras import require_extra
 
@@ -30,7 +30,7 @@ def run(argv: Sequence[str]) -> None:
     outputs = [output.with_suffix(suffix) for suffix in (".md", ".tex", ".csv")]
     if not output.is_file() or b"<title>focus_pl report</title>" not in output.read_bytes()[:1000]:
         taken = [str(path) for path in (output, *outputs) if path.exists()]
-        require(not taken, f"no report wrote {some(taken)}, which would be replaced; choose another --output")
+        require(not taken, f"no report wrote {short_list(taken)}, which would be replaced; choose another --output")
     require_extra("report", "report")
 
     from focus_pl.reports import tables

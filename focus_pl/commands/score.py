@@ -17,7 +17,7 @@ from focus_pl.commands.options import (
     unwrapped_errors,
     with_configs_read,
 )
-from focus_pl.errors import require, require_known, some
+from focus_pl.errors import require, require_known, short_list
 from focus_pl.files.images import ImageIndex
 from focus_pl.focus import COMPONENTS, GENERAL, Focus, find_focus, resolve_focuses
 from focus_pl.formats.captions import Caption, read_captions
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 Job = tuple[Scene, Focus, Caption]
 
-CAPTIONS_AT_ONCE = 64
+MAX_CONCURRENT_CAPTIONS = 64
 
 
 def _parser() -> Parser:
@@ -102,7 +102,7 @@ def _scores(reward: SceneReward, jobs: Sequence[Job], tally: Tally) -> Generator
         own = Tally()
         return reward.score(scene, focus, [caption.text], every_component=every_component, tally=own)[0], own
 
-    workers = ThreadPoolExecutor(CAPTIONS_AT_ONCE if reward.concurrent else 1)
+    workers = ThreadPoolExecutor(MAX_CONCURRENT_CAPTIONS if reward.concurrent else 1)
     try:
         for found, own in workers.map(score, jobs):
             tally.add(own)
@@ -127,8 +127,11 @@ def _paired(listed: Sequence[Scene], scenes_path: Path, captions_path: Path) -> 
     unknown = [caption.image for name, caption in found if name is None]
     require(
         len(unknown) < len(found),
-        f"no caption has a scene: {captions_path} names {some(unknown)}, and {scenes_path} has {some(scenes)}",
+        f"no caption has a scene: {captions_path} names {short_list(unknown)}, "
+        f"and {scenes_path} has {short_list(scenes)}",
     )
     if unknown:
-        log.warning("Left out %d of %d captions, which have no scene: %s", len(unknown), len(found), some(unknown))
+        log.warning(
+            "Left out %d of %d captions, which have no scene: %s", len(unknown), len(found), short_list(unknown)
+        )
     return [(scenes[name], caption) for name, caption in found if name]

@@ -8,10 +8,10 @@ from focus_pl import demo
 from focus_pl.datamodules.batches import EvaluationBatches, TrainingBatches
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.datamodules.order import nth_focus, nth_index, run_seed
-from focus_pl.errors import require, require_known, some
+from focus_pl.errors import require, require_known, short_list
 from focus_pl.example import Example
 from focus_pl.files.images import find_images, locate_images
-from focus_pl.files.overlap import known_stamps, require_apart, shared_images, stamps
+from focus_pl.files.overlap import check_no_overlap, image_hashes, known_image_hashes, shared_images
 from focus_pl.focus import Focus, FocusTable, resolve_focuses
 from focus_pl.formats.graphs import Cleaning
 from focus_pl.formats.scenes import read_scenes
@@ -75,8 +75,10 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         self._paths = find_images(names, Path(scenes), images) if scenes else demo.photographs(names)
         if skip_bad_images:
             listed = _with_good_images(listed, self._paths)
-        barred = shared_images(known_stamps(names, self._paths), read_test_images(Path(keep_out))) if keep_out else {}
-        self.train_scenes, self.val_scenes = split_scenes(listed, held_out, split_seed, barred)
+        excluded = (
+            shared_images(known_image_hashes(names, self._paths), read_test_images(Path(keep_out))) if keep_out else {}
+        )
+        self.train_scenes, self.val_scenes = split_scenes(listed, held_out, split_seed, excluded)
         self._suited = {name: self._suited_to(self.focuses[name]) for name, count in mix.items() if count}
         self._mix = {name: mix[name] for name, suited in self._suited.items() if suited}
         suits = ((scene, name) for scene in self.val_scenes for name in self._suited if self.focuses[name].suits(scene))
@@ -92,10 +94,10 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         if stage == "fit":
             require(self.train_scenes, f"all {len(self.val_scenes)} scenes are held out, and none is left to train on")
             require(self._mix, "no focus of the mix suits a training scene: none has an object in its region")
-            both = stamps(self._files(self.train_scenes + self.val_scenes))
+            both = image_hashes(self._files(self.train_scenes + self.val_scenes))
             self.trained_on, held_out = both[: len(self.train_scenes)], both[len(self.train_scenes) :]
             if not self.allow_overlap:
-                require_apart(held_out, self.trained_on, "held-out images are also training images")
+                check_no_overlap(held_out, self.trained_on, "held-out images are also training images")
 
     def example(self, n: int) -> Example:
         """The n-th training prompt."""
@@ -124,19 +126,21 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
 
 
 def _with_good_images(scenes: Sequence[Scene], paths: Mapping[str, Path]) -> list[Scene]:
-    bad = dict.fromkeys(name for name, content in known_stamps((s.image for s in scenes), paths) if not content)
+    bad = dict.fromkeys(name for name, content in known_image_hashes((s.image for s in scenes), paths) if not content)
     require(len(bad) < len(scenes), "no scene has an image that can be read; the option `images` sets the folder")
     if bad:
-        log.warning("Left out %d of %d scenes, whose image is missing or broken: %s", len(bad), len(scenes), some(bad))
+        log.warning(
+            "Left out %d of %d scenes, whose image is missing or broken: %s", len(bad), len(scenes), short_list(bad)
+        )
     return [scene for scene in scenes if scene.image not in bad]
 
 
 def split_scenes(
-    scenes: Sequence[Scene], held_out: float, seed: int, barred: Collection[str] = ()
+    scenes: Sequence[Scene], held_out: float, seed: int, excluded: Collection[str] = ()
 ) -> tuple[list[Scene], list[Scene]]:
     """Training and held-out scenes. Those whose image is `barred` fill the held-out share first."""
     order = shuffled(scenes, seed, "split", name=lambda scene: scene.image)
-    allowed = [scene for scene in order if scene.image not in barred]
+    allowed = [scene for scene in order if scene.image not in excluded]
     train = allowed[: len(scenes) - round(held_out * len(scenes))]
     chosen = {scene.image for scene in train}
     return train, [scene for scene in order if scene.image not in chosen]

@@ -17,10 +17,10 @@ def nth_focus(n: int, mix: Mapping[str, int], seed: int) -> tuple[str, int]:
 
     Focuses are dealt from a deck that holds each as often as `mix` says, shuffled anew when it runs out.
     """
-    cards = [(focus, copy) for focus, count in mix.items() for copy in range(count)]
-    deal, place = divmod(n, len(cards))
-    deck = [focus for focus, _ in shuffled(cards, seed, "deck", deal)]
-    return deck[place], deal * mix[deck[place]] + deck[:place].count(deck[place])
+    slots = [(focus, copy) for focus, count in mix.items() for copy in range(count)]
+    block, place = divmod(n, len(slots))
+    order = [focus for focus, _ in shuffled(slots, seed, "deck", block)]
+    return order[place], block * mix[order[place]] + order[:place].count(order[place])
 
 
 def nth_index(n: int, size: int, seed: int, stream: str) -> int:

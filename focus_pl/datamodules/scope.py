@@ -5,7 +5,7 @@ from pathlib import Path
 
 from focus_pl import demo
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
-from focus_pl.errors import require, some
+from focus_pl.errors import require, short_list
 from focus_pl.files.images import locate_images
 from focus_pl.formats.scope import read_fact_lists
 from focus_pl.scene import FactLists
@@ -40,7 +40,7 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
         self.items = [Item(lists.image, lists.focus, lists, lists.source) for lists in listed if lists.include]
         require(self.items, f"every Include list in {self.name} is empty")
         if empty := [f"{lists.image} ({lists.focus})" for lists in listed if not lists.include]:
-            log.warning("Left out %d records with an empty Include list: %s", len(empty), some(empty))
+            log.warning("Left out %d records with an empty Include list: %s", len(empty), short_list(empty))
         self.left_out = {"empty_include": len(empty)}
 
     def locate(self) -> dict[str, Path]:

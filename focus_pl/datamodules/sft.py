@@ -8,14 +8,14 @@ from focus_pl.datamodules.batches import RecordDataModule, TrainingBatches
 from focus_pl.datamodules.order import nth_index, run_seed
 from focus_pl.errors import require
 from focus_pl.files.images import locate_images
-from focus_pl.files.overlap import require_apart, stamps
+from focus_pl.files.overlap import check_no_overlap, image_hashes
 from focus_pl.focus import GENERAL, FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.captions import read_captions
 from focus_pl.formats.scope import read_test_images
 
 
 @dataclass(frozen=True)
-class Captioned:
+class CaptionedImage:
     path: Path
     pairs: tuple[tuple[str, str], ...]  # each focus's prompt, and the caption that answers it
 
@@ -55,13 +55,13 @@ class COCOSFTDataModule(RecordDataModule):
                 (focus.prompt if caption.focus else caption.prompt or focus.prompt, caption.text)
             )
         paths = locate_images(pairs, Path(captions), images)
-        self.trained_on = stamps(paths)
+        self.trained_on = image_hashes(paths)
         if keep_out and not allow_overlap:
-            require_apart(self.trained_on, read_test_images(Path(keep_out)), f"training images are in {keep_out}")
-        self._images = [Captioned(paths[name], tuple(pairs[name])) for name in sorted(pairs)]
+            check_no_overlap(self.trained_on, read_test_images(Path(keep_out)), f"training images are in {keep_out}")
+        self._images = [CaptionedImage(paths[name], tuple(pairs[name])) for name in sorted(pairs)]
 
-    def train_dataloader(self) -> TrainingBatches[Captioned]:
-        def example(n: int) -> Captioned:
+    def train_dataloader(self) -> TrainingBatches[CaptionedImage]:
+        def example(n: int) -> CaptionedImage:
             return self._images[nth_index(n, len(self._images), run_seed(), "sft")]
 
         return TrainingBatches(example, self._images_per_step, len(self._images), self.trainer)

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from focus_pl.backbones.fast import FastPolicy, Prompt
 from focus_pl.engines.cache import KVCache
-from focus_pl.engines.sampling import Draws, Sampling
+from focus_pl.engines.sampling import Sampling, TokenSampler
 
 
-class Batch:
+class DecodeBatch:
     """One row a sample, with the running ones first. It starts with each prompt prefilled and each first token drawn.
 
     All that changes from token to token is a tensor that changes in place, and `advance` reads none of
@@ -21,10 +21,10 @@ class Batch:
         size, device = settings.group_size, policy.device
         self.rows = self._running = len(prompts) * size
         self.cache = KVCache([len(prompt) for prompt in prompts for _ in range(size)], settings.max_new_tokens, device)
-        self.draws = Draws(policy, settings, seeds)
+        self.sampler = TokenSampler(policy, settings, seeds)
         self._policy = policy
-        self._is_end = torch.zeros_like(policy.banned)
-        self._is_end[sorted(policy.end_ids)] = True
+        self._is_eos = torch.zeros_like(policy.banned)
+        self._is_eos[sorted(policy.eos_ids)] = True
         self._step = torch.zeros(1, dtype=torch.long, device=device)  # tokens drawn so far
         self._sample = torch.arange(self.rows, device=device)  # that each row holds
         # These three are in the samples' order, and not the rows'.
@@ -58,7 +58,7 @@ class Batch:
 
     def _draw(self, hidden: Tensor) -> None:
         samples = self._sample[: len(hidden)]
-        chosen = self.draws.choose(self._policy.logits(hidden), samples, self._step)
+        chosen = self.sampler.sample(self._policy.logits(hidden), samples, self._step)
         self._token[samples] = chosen
-        self._finished[samples] = self._finished[samples] | self._is_end[chosen]
+        self._finished[samples] = self._finished[samples] | self._is_eos[chosen]
         self._step += 1

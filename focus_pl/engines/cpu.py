@@ -50,9 +50,9 @@ class PackedBlock:
     def __call__(self, hidden: Tensor, *, position_embeddings: Sequence[Tensor], attend: Attend, **_: Any) -> Tensor:
         (cos, sin), size = position_embeddings, hidden.shape[-1:]
         heads = self._qkv(rms_norm(hidden, size, eps=self._epsilon)).view(*hidden.shape[:2], -1, self._width)
-        turning, value = heads.transpose(1, 2).split_with_sizes([sum(self._heads), self._heads[1]], 1)
-        turned = (turning * cos[:, None]).addcmul_(turning.roll(self._width // 2, -1), sin[:, None] * self._signs)
-        query, key = turned.split_with_sizes(self._heads, 1)
+        unrotated, value = heads.transpose(1, 2).split_with_sizes([sum(self._heads), self._heads[1]], 1)
+        rotated = (unrotated * cos[:, None]).addcmul_(unrotated.roll(self._width // 2, -1), sin[:, None] * self._signs)
+        query, key = rotated.split_with_sizes(self._heads, 1)
         hidden = self._out(attend(self._index, query, key, value, self._scale).transpose(1, 2).flatten(2)).add_(hidden)
         gate, up = self._gate_up(rms_norm(hidden, size, eps=self._epsilon)).chunk(2, -1)
         return self._down(self._activation(gate).mul_(up)).add_(hidden)
@@ -61,14 +61,18 @@ class PackedBlock:
 @contextmanager
 def packed_weights(policy: FastPolicy) -> Iterator[None]:
     """Stand packed forward passes in for the decoder's and the head's, where oneDNN can run them."""
-    stand_ins = dict(_stand_ins(policy.decoder, policy.model.get_output_embeddings())) if _can_pack(policy) else {}
+    fused_forwards = (
+        dict(_fused_forwards(policy.decoder, policy.model.get_output_embeddings())) if _can_pack(policy) else {}
+    )
     try:
-        for module, forward in stand_ins.items():
+        for module, forward in fused_forwards.items():
             vars(module)["forward"] = forward
-        with torch.compiler.set_stance("force_eager") if stand_ins else nullcontext():  # their layout cannot be traced
+        with (
+            torch.compiler.set_stance("force_eager") if fused_forwards else nullcontext()
+        ):  # their layout cannot be traced
             yield
     finally:
-        for module in stand_ins:
+        for module in fused_forwards:
             vars(module).pop("forward", None)
 
 
@@ -77,14 +81,14 @@ def _can_pack(policy: FastPolicy) -> bool:
     return policy.device.type == "cpu" and in_fp32 and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
 
 
-def _stand_ins(*modules: nn.Module) -> Iterator[tuple[nn.Module, Callable[..., Tensor]]]:
+def _fused_forwards(*modules: nn.Module) -> Iterator[tuple[nn.Module, Callable[..., Tensor]]]:
     for module in modules:
         if type(module).__name__ in FUSED:
             yield module, PackedBlock(module)
         elif isinstance(module, nn.Linear | LoraLinear):
             yield module, PackedLinear([module])
         else:
-            yield from _stand_ins(*module.children())
+            yield from _fused_forwards(*module.children())
 
 
 def _merged(layer: nn.Linear | LoraLinear) -> Tensor:

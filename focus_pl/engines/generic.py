@@ -5,20 +5,20 @@ from torch import Tensor
 from transformers import GenerationConfig, LogitsProcessorList
 
 from focus_pl.backbones.policy import Policy
-from focus_pl.engines.sampling import Completion, Draws, Sampling
+from focus_pl.engines.sampling import Completion, Sampling, TokenSampler
 
 
 @torch.no_grad()
 def sample(policy: Policy, prompt: dict[str, Tensor], settings: Sampling, seed: int) -> list[Completion]:
-    draws, start = Draws(policy, settings, [seed]), prompt["input_ids"].shape[1]
+    sampler, start = TokenSampler(policy, settings, [seed]), prompt["input_ids"].shape[1]
     rows = torch.arange(settings.group_size, device=policy.device)
 
     def force(ids: Tensor, logits: Tensor) -> Tensor:
         """The choice is made here; `generate` is left with one possible token."""
-        chosen = draws.choose(logits, rows, ids.shape[1] - start)
+        chosen = sampler.sample(logits, rows, ids.shape[1] - start)
         return torch.full_like(logits, -torch.inf).scatter(1, chosen[:, None], 0.0)
 
-    ends = sorted(policy.end_ids)
+    ends = sorted(policy.eos_ids)
     model, defaults = policy.model, policy.model.generation_config
     model.generation_config = GenerationConfig(  # in place of the model's, which `generate` would merge in
         max_new_tokens=settings.max_new_tokens,
@@ -32,4 +32,4 @@ def sample(policy: Policy, prompt: dict[str, Tensor], settings: Sampling, seed: 
         model.generate(**prompt, logits_processor=LogitsProcessorList([force]))
     finally:
         model.generation_config = defaults
-    return draws.completions()
+    return sampler.completions()

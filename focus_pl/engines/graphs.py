@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from focus_pl.engines.batch import Batch
+from focus_pl.engines.batch import DecodeBatch
 
 Step = Callable[[], None]
 
@@ -23,7 +23,7 @@ def bucket(running: int, rows: int) -> int:
 class Graphs:
     """Advances a batch by one graph for each bucket. Rows only ever fall, so the latest graph is all that is kept."""
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: DecodeBatch) -> None:
         self._batch, self._rows = batch, 0
         self._replay: Step | None = None
 

@@ -6,13 +6,13 @@ from itertools import islice
 import torch
 
 from focus_pl.backbones.fast import FastPolicy, Prompt
-from focus_pl.engines.batch import Batch
+from focus_pl.engines.batch import DecodeBatch
 from focus_pl.engines.cpu import packed_weights
 from focus_pl.engines.graphs import Graphs, use_graphs
 from focus_pl.engines.sampling import Completion, Sampling
 
 # Tokens between looks for finished rows. A look makes the host wait for an accelerator, and costs a CPU nothing.
-LOOK_INTERVAL, CPU_LOOK_INTERVAL = 8, 1
+EOS_CHECK_INTERVAL, CPU_EOS_CHECK_INTERVAL = 8, 1
 
 
 @torch.no_grad()
@@ -32,9 +32,9 @@ def sample(
 def _decode(
     policy: FastPolicy, prompts: Sequence[Prompt], seeds: Sequence[int], settings: Sampling
 ) -> list[Completion]:
-    batch = Batch(policy, prompts, seeds, settings)
+    batch = DecodeBatch(policy, prompts, seeds, settings)
     graphs = Graphs(batch) if use_graphs(policy.device) else None
-    interval = CPU_LOOK_INTERVAL if policy.device.type == "cpu" else LOOK_INTERVAL
+    interval = CPU_EOS_CHECK_INTERVAL if policy.device.type == "cpu" else EOS_CHECK_INTERVAL
     running = batch.rows
     for drawn in range(1, settings.max_new_tokens):
         if drawn % interval == 0 and not (running := batch.drop_finished()):
@@ -43,4 +43,4 @@ def _decode(
             graphs.advance(running)
         else:
             batch.advance(running, batch.cache.prompt_width + drawn)
-    return batch.draws.completions()
+    return batch.sampler.completions()

@@ -35,19 +35,19 @@ class Completion:
     cut_off: bool
 
 
-def pick(probabilities: Tensor, uniform: Tensor) -> Tensor:
+def sample_inverse_cdf(probabilities: Tensor, uniform: Tensor) -> Tensor:
     """Draw one token a row by inverting the cumulative distribution at `uniform`, in [0, 1)."""
     cumulative = probabilities.cumsum(-1)
     return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
 
 
-def penalised(logits: Tensor, said: Tensor, penalty: float) -> Tensor:
+def apply_repetition_penalty(logits: Tensor, seen: Tensor, penalty: float) -> Tensor:
     """Keskar et al. (2019): a said token's logit is divided by the penalty, or multiplied if it is negative."""
     logits = logits.float()
-    return torch.where(said, torch.minimum(logits / penalty, logits * penalty), logits)
+    return torch.where(seen, torch.minimum(logits / penalty, logits * penalty), logits)
 
 
-class Draws:
+class TokenSampler:
     """The tokens of a batch of groups, one row a sample. All randomness is drawn first, from each group's seed."""
 
     def __init__(self, policy: Policy, settings: Sampling, seeds: Sequence[int]) -> None:
@@ -58,17 +58,21 @@ class Draws:
         self._tokens = torch.zeros_like(self._uniform, dtype=torch.long)
         self._log_probs, self._entropies = torch.zeros_like(self._uniform), torch.zeros_like(self._uniform)
         self._penalty = settings.repetition_penalty
-        self._said = policy.banned.new_zeros(len(self._tokens), len(policy.banned)) if self._penalty != 1 else None
+        self._seen = policy.banned.new_zeros(len(self._tokens), len(policy.banned)) if self._penalty != 1 else None
 
-    def choose(self, logits: Tensor, rows: Tensor, step: Tensor | int) -> Tensor:
-        if self._said is not None:
-            logits = penalised(logits, self._said[rows], self._penalty)
+    def sample(self, logits: Tensor, rows: Tensor, step: Tensor | int) -> Tensor:
+        if self._seen is not None:
+            logits = apply_repetition_penalty(logits, self._seen[rows], self._penalty)
         distribution = self._policy.log_distribution(logits, self._temperature or 1.0)
         probabilities = distribution.exp()
-        chosen = pick(probabilities, self._uniform[rows, step]) if self._temperature else distribution.argmax(-1)
+        chosen = (
+            sample_inverse_cdf(probabilities, self._uniform[rows, step])
+            if self._temperature
+            else distribution.argmax(-1)
+        )
         self._tokens[rows, step] = chosen
-        if self._said is not None:
-            self._said[rows, chosen] = torch.ones_like(chosen, dtype=torch.bool)  # a bare True would come from the host
+        if self._seen is not None:
+            self._seen[rows, chosen] = torch.ones_like(chosen, dtype=torch.bool)  # a bare True would come from the host
         self._log_probs[rows, step] = distribution.gather(-1, chosen[:, None])[:, 0]
         self._entropies[rows, step] = -(probabilities * distribution).sum(-1)
         return chosen
@@ -78,6 +82,6 @@ class Draws:
         return [self._completion(*row) for row in rows]
 
     def _completion(self, tokens: list[int], log_probs: list[float], entropies: list[float]) -> Completion:
-        end = next((n for n, token in enumerate(tokens, 1) if token in self._policy.end_ids), None)
+        end = next((n for n, token in enumerate(tokens, 1) if token in self._policy.eos_ids), None)
         ids = tokens[:end]
         return Completion(self._policy.text(ids), ids, log_probs[:end], sum(entropies[:end]) / len(ids), end is None)

@@ -79,7 +79,7 @@ class VLLMEngine:
             "n": settings.group_size,
             "max_tokens": settings.max_new_tokens,
             "temperature": settings.temperature,
-            "stop_token_ids": sorted(policy.end_ids),
+            "stop_token_ids": sorted(policy.eos_ids),
             "logit_bias": dict.fromkeys(policy.banned.nonzero()[:, 0].tolist(), -100.0),
         }
         adapter = str(self._adapter) if self._lora else None
@@ -100,7 +100,7 @@ class VLLMEngine:
 
     def _completion(self, ids: list[int], log_probs: list[float]) -> Completion:
         entropy = -fmean(log_probs)  # an unbiased estimate: vLLM gives no whole distribution
-        return Completion(self._policy.text(ids), ids, log_probs, entropy, ids[-1] not in self._policy.end_ids)
+        return Completion(self._policy.text(ids), ids, log_probs, entropy, ids[-1] not in self._policy.eos_ids)
 
     def _ask(self, message: object) -> Any:
         try:

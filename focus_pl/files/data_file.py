@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from focus_pl.errors import UserError, require, some
+from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.json_text import json_members, json_records
 from focus_pl.files.record import Record
 from focus_pl.files.sheets import parse_csv
@@ -76,7 +76,7 @@ class DataFile:
         self._notes[what].append(where.removeprefix(f"{self.path}, "))
 
     def warnings(self) -> list[str]:
-        return [f"{self.path}: {what} ({len(places)}): {some(places)}" for what, places in self._notes.items()]
+        return [f"{self.path}: {what} ({len(places)}): {short_list(places)}" for what, places in self._notes.items()]
 
     def read(self, reader: Callable[["DataFile"], T]) -> T:
         found = reader(self)

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from PIL import Image, ImageOps
 
-from focus_pl.errors import UserError, first_line, require, some
+from focus_pl.errors import UserError, first_line, require, short_list
 
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".bmp", ".gif", ".tif", ".tiff"}
 _VISUAL_GENOME = ("VG_100K", "VG_100K_2")  # the folders that its two archives unpack into
@@ -63,7 +63,8 @@ def locate_images(names: Iterable[str], listing: Path, folder: Path | None) -> d
     require(
         not missing,
         f"{len(missing)} of the {len(unique)} images in {listing} are not in "
-        f"{' or '.join(map(str, _folders(listing, folder)))}: {some(missing)}. The option `images` sets the folder",
+        f"{' or '.join(map(str, _folders(listing, folder)))}: {short_list(missing)}. "
+        "The option `images` sets the folder",
     )
     return found
 
@@ -116,7 +117,7 @@ class ImageIndex:
             return name
         alike = [known for known in self.with_id(name) if folders_agree(name, known)]
         alike = [known for known in alike if PurePosixPath(known).name == PurePosixPath(name).name] or alike
-        require(len(alike) < 2, f"the image {name!r} could be any of {some(alike)}; give its whole name")
+        require(len(alike) < 2, f"the image {name!r} could be any of {short_list(alike)}; give its whole name")
         return alike[0] if alike else None
 
     def with_id(self, name: str) -> list[str]:

@@ -8,31 +8,31 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from focus_pl.errors import UserError, require, some
+from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.images import ImageIndex, folders_agree, open_image
 
 NEAR = 4  # bits of 64 in which the hashes of one picture, resized or saved again, may differ
 
-Stamps = Sequence[Sequence[str]]
+ImageHashes = Sequence[Sequence[str]]
 """Pairs of an image's name and the perceptual hash of its content, which is "" where the file is not at hand."""
 
 
-def stamps(paths: Mapping[str, Path]) -> list[list[str]]:
+def image_hashes(paths: Mapping[str, Path]) -> list[list[str]]:
     """This decodes each image, and so finds the broken ones before a run does."""
     hashes = _content_hashes(paths)
     broken = [str(error) for error in hashes.values() if isinstance(error, UserError)]
-    require(not broken, some(broken, 5))
+    require(not broken, short_list(broken, 5))
     return [[name, str(content)] for name, content in hashes.items()]
 
 
-def known_stamps(names: Iterable[str], paths: Mapping[str, Path]) -> list[list[str]]:
+def known_image_hashes(names: Iterable[str], paths: Mapping[str, Path]) -> list[list[str]]:
     """Of images whose files may be missing or broken."""
     listed = list(names)
     hashes = _content_hashes({name: paths[name] for name in listed if name in paths})
     return [[name, content if isinstance(content := hashes.get(name), str) else ""] for name in listed]
 
 
-def shared_images(own: Stamps, others: Stamps) -> dict[str, str]:
+def shared_images(own: ImageHashes, others: ImageHashes) -> dict[str, str]:
     """The names in `own` that `others` has too, each with how that shows."""
     index, unhashed = ImageIndex(name for name, _ in others), {name for name, content in others if not content}
     hashed = [(name, int(content, 16)) for name, content in others if content]
@@ -49,9 +49,9 @@ def shared_images(own: Stamps, others: Stamps) -> dict[str, str]:
     return found
 
 
-def require_apart(own: Stamps, others: Stamps, what: str) -> None:
+def check_no_overlap(own: ImageHashes, others: ImageHashes, what: str) -> None:
     shared = shared_images(own, others)
-    require(not shared, f"{len(shared)} {what}: {some(shared.values())}. `--data.allow_overlap true` allows it")
+    require(not shared, f"{len(shared)} {what}: {short_list(shared.values())}. `--data.allow_overlap true` allows it")
 
 
 def _content_hashes(paths: Mapping[str, Path]) -> dict[str, str | UserError]:

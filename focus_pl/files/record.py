@@ -4,7 +4,7 @@ import math
 import reprlib
 from typing import Any
 
-from focus_pl.errors import UserError, some
+from focus_pl.errors import UserError, short_list
 
 
 class Record:
@@ -29,7 +29,7 @@ class Record:
         return _key(name) in self._fields
 
     def names(self) -> str:
-        return some(self._fields, 12) or "no fields"
+        return short_list(self._fields, 12) or "no fields"
 
     def first_of(self, *names: str) -> str:
         """The first of these fields that the record has, or else the first."""
@@ -58,8 +58,8 @@ class Record:
     def name(self, name: str) -> str:
         """A field that identifies something: text that is not blank, or a whole number."""
         value = self.value(name)
-        is_whole = type(value) is int or (type(value) is float and value.is_integer())
-        text = str(int(value)) if is_whole else self.text(name)
+        is_integer = type(value) is int or (type(value) is float and value.is_integer())
+        text = str(int(value)) if is_integer else self.text(name)
         if not text:
             raise self.error(f"{name!r} is blank")
         return text

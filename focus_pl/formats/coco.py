@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from focus_pl.files.data_file import DataFile, numbered
 from focus_pl.files.record import Record
-from focus_pl.formats.graphs import Cleaning, Graph, Node, plain, read_size
+from focus_pl.formats.graphs import Cleaning, Graph, Node, normalize_text, read_size
 from focus_pl.scene import Scene
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ def annotations(file: DataFile, read: Callable[[Record], T]) -> list[T]:
 
 def read_instances(file: DataFile, cleaning: Cleaning | None) -> list[Scene]:
     names, sizes = file_names(file), _by_id(file, "images", read_size)
-    categories = _by_id(file, "categories", lambda category: plain(category.name("name")))
+    categories = _by_id(file, "categories", lambda category: normalize_text(category.name("name")))
     graphs: dict[str, Graph] = {}
 
     def add(annotation: Record) -> None:

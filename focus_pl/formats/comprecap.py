@@ -7,7 +7,7 @@ from typing import Any
 from focus_pl.errors import UserError
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.record import Record
-from focus_pl.formats.graphs import plain
+from focus_pl.formats.graphs import normalize_text
 from focus_pl.scene import Box, Region, Scene, SceneObject
 
 MAX_MASK_PIXELS = 179_000_000  # as for an image
@@ -54,7 +54,7 @@ def _scene(record: Record) -> Scene:
 
 def _object(record: Record) -> SceneObject:
     return SceneObject(
-        category=plain(record.name("category")),
+        category=normalize_text(record.name("category")),
         description=record.optional_text("extend_description") or record.optional_text("short_description"),
         relations=record.optional_texts("relation"),
         region=_region(record),

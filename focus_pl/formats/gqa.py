@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.record import Record
-from focus_pl.formats.graphs import Cleaning, Graph, Node, distinct, plain, read_node, read_size
+from focus_pl.formats.graphs import Cleaning, Graph, Node, distinct, normalize_text, read_node, read_size
 from focus_pl.scene import Scene
 
 
@@ -62,8 +62,10 @@ def with_care(file: DataFile, cleaning: Cleaning | None) -> list[Scene]:
 
 def _published_graph(image: str, scene: _Scene, dropped: Collection[str]) -> Graph:
     objects = scene.objects.items()
-    nodes = {key: Node(plain(o.name), distinct(o.attributes), (o.x, o.y, o.w, o.h)) for key, o in objects}
-    edges = [(key, plain(r.name), r.object) for key, o in objects for r in o.relations if r.name not in dropped]
+    nodes = {key: Node(normalize_text(o.name), distinct(o.attributes), (o.x, o.y, o.w, o.h)) for key, o in objects}
+    edges = [
+        (key, normalize_text(r.name), r.object) for key, o in objects for r in o.relations if r.name not in dropped
+    ]
     is_named = image.isalnum() and all(node.name for node in nodes.values())
     if not is_named or not all(predicate and target in nodes for _, predicate, target in edges):
         raise ValueError("a blank or an unknown name")
@@ -81,7 +83,7 @@ def _graph(file: DataFile, entry: Record) -> Graph:
         graph.nodes[key.strip()] = read_node(item)
         for relation in item.records("relations", "relation") if item.has("relations") else ():
             if relation.name("object") in ids:
-                graph.edges.append((key.strip(), plain(relation.name("name")), relation.name("object")))
+                graph.edges.append((key.strip(), normalize_text(relation.name("name")), relation.name("object")))
             else:
                 file.note("left out relations to an object that is not there", item.where)
     return graph

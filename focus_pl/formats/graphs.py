@@ -95,7 +95,7 @@ def read_node(record: Record) -> Node:
     if not names:
         raise record.error("the object has no name")
     box = record.number("x"), record.number("y"), record.number("w"), record.number("h")
-    return Node(plain(names[0]), distinct(record.optional_texts("attributes")), box)
+    return Node(normalize_text(names[0]), distinct(record.optional_texts("attributes")), box)
 
 
 def read_size(record: Record) -> tuple[float, float] | None:
@@ -108,10 +108,10 @@ def read_size(record: Record) -> tuple[float, float] | None:
 
 
 @lru_cache(1 << 18)
-def plain(words: str) -> str:
+def normalize_text(words: str) -> str:
     return " ".join(words.lower().split())
 
 
 @lru_cache(1 << 16)
 def distinct(attributes: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(plain, attributes))))
+    return tuple(dict.fromkeys(filter(None, map(normalize_text, attributes))))

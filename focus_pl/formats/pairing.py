@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from focus_pl.errors import require, some
+from focus_pl.errors import require, short_list
 from focus_pl.files.images import ImageIndex
 from focus_pl.formats.captions import Caption, read_captions
 
@@ -35,7 +35,9 @@ def pair_captions(path: Path, wanted: Collection[Key]) -> Pairing:
         else:
             extra.append(_shown(caption.image, caption.focus))
     require(
-        given, f"no caption in {path} is asked for: it has {some(extra)}, and not {some(_shown(*k) for k in wanted)}"
+        given,
+        f"no caption in {path} is asked for: it has {short_list(extra)}, "
+        f"and not {short_list(_shown(*k) for k in wanted)}",
     )
 
     offered = {key: given.get(key) or given.get((key[0], None), []) for key in wanted}
@@ -48,7 +50,7 @@ def pair_captions(path: Path, wanted: Collection[Key]) -> Pairing:
     }
     for fault, names in faults.items():
         if names:
-            log.warning("%s: left out %d for %s: %s", path, len(names), fault.replace("_", " "), some(names))
+            log.warning("%s: left out %d for %s: %s", path, len(names), fault.replace("_", " "), short_list(names))
     paired = {key: offered[key][0] for key in wanted if len(texts[key]) == 1}
     require(paired, f"{path} has several different captions for every image; give each a focus, or keep one")
     return Pairing(paired, {fault: len(names) for fault, names in faults.items()})

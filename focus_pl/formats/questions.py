@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from focus_pl.errors import require, some
+from focus_pl.errors import require, short_list
 from focus_pl.files.data_file import DataFile, numbered
 from focus_pl.files.record import Record
 from focus_pl.formats import coco
@@ -25,7 +25,7 @@ def read_questions(path: Path, annotations: Path | None) -> list[VisualQuestion]
     require(kind in (Format.GQA_QUESTIONS, Format.VQA_QUESTIONS), f"{path} holds no questions: {described(file)}")
     questions = file.read(gqa_questions if kind is Format.GQA_QUESTIONS else vqa_questions)
     twice = [name for name, count in Counter(question.id for question in questions).items() if count > 1]
-    require(not twice, f"{path} has a second question with the id {some(twice)}")
+    require(not twice, f"{path} has a second question with the id {short_list(twice)}")
     require(annotations or kind is Format.GQA_QUESTIONS, f"{path} holds VQA's questions, and needs data.annotations")
     if annotations:
         other = DataFile(annotations)

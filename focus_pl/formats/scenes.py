@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from focus_pl.errors import UserError, require, some
+from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.data_file import DataFile
 from focus_pl.formats.coco import read_instances
 from focus_pl.formats.comprecap import read_comprecap
@@ -30,7 +30,7 @@ READERS = {
 
 def read_scenes(path: Path, cleaning: Cleaning | None = None, tag: bool = True) -> list[Scene]:
     """Cleaned scenes, by default as `Cleaning()` says. With `tag`, one that has no region tag gets them by rule."""
-    with _without_collection():
+    with _gc_disabled():
         scenes = DataFile(path).read(lambda file: scenes_of(file, cleaning or Cleaning()))
         require(scenes, f"{path} has no scene with an object in it")
         untagged = {scene.image for scene in scenes if tag and not any(item.region for item in scene.objects)}
@@ -48,7 +48,7 @@ def scenes_of(file: DataFile, cleaning: Cleaning | None) -> list[Scene]:
         )
     scenes = READERS[kind](file, cleaning)
     if twice := [image for image, count in Counter(scene.image for scene in scenes).items() if count > 1]:
-        file.fault(UserError(f"{file.path} has a second scene for {some(twice)}"))
+        file.fault(UserError(f"{file.path} has a second scene for {short_list(twice)}"))
     for scene in scenes:
         if not scene.objects:
             file.note("left out scenes with no object", scene.image)
@@ -56,7 +56,7 @@ def scenes_of(file: DataFile, cleaning: Cleaning | None) -> list[Scene]:
 
 
 @contextmanager
-def _without_collection() -> Iterator[None]:
+def _gc_disabled() -> Iterator[None]:
     """Reading makes millions of objects and no cycle, so the collector's passes over them are wasted."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -8,7 +8,7 @@ from pathlib import Path
 from focus_pl.errors import require, require_known
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.images import find_images, images_by_name
-from focus_pl.files.overlap import Stamps, known_stamps, stamps
+from focus_pl.files.overlap import ImageHashes, image_hashes, known_image_hashes
 from focus_pl.files.record import Record
 from focus_pl.scene import FactLists
 
@@ -26,14 +26,14 @@ def read_fact_lists(path: Path, fields: Mapping[str, str] | None = None) -> list
     return DataFile(path).read(partial(fact_lists_of, fields=fields))
 
 
-def read_test_images(path: Path) -> Stamps:
+def read_test_images(path: Path) -> ImageHashes:
     """The images for training to keep out: those of a folder, or those that a SCoPE file names."""
     if (folder := path.expanduser()).is_dir():
-        return stamps(images_by_name(folder))
+        return image_hashes(images_by_name(folder))
     file = DataFile(path)
     require(file.first.has("image"), f"{path} has no field 'image'; give keep_out the folder of its images instead")
     names = dict.fromkeys(file.each(lambda record: record.image("image")))
-    return known_stamps(names, find_images(names, path, None))
+    return known_image_hashes(names, find_images(names, path, None))
 
 
 def fact_lists_of(file: DataFile, fields: Mapping[str, str] | None = None) -> list[FactLists]:

@@ -4,7 +4,7 @@ from functools import partial
 
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.record import Record
-from focus_pl.formats.graphs import Cleaning, Graph, distinct, plain, read_node, read_size
+from focus_pl.formats.graphs import Cleaning, Graph, distinct, normalize_text, read_node, read_size
 from focus_pl.scene import Scene
 
 PARTS = ("objects", "attributes", "relationships")
@@ -45,7 +45,7 @@ def _add(file: DataFile, graphs: dict[str, tuple[Graph, Aliases]], record: Recor
             _add_object(graph, aliases, item)
     for relationship in record.records("relationships", "relationship") if record.has("relationships") else ():
         subject, target = (_end(graph, aliases, relationship, role) for role in ("subject", "object"))
-        predicate = plain(relationship.text("predicate"))
+        predicate = normalize_text(relationship.text("predicate"))
         if predicate and subject in graph.nodes and target in graph.nodes:
             graph.edges.append((subject, predicate, target))
         else:

@@ -12,7 +12,7 @@ from focus_pl.errors import UserError, first_line, require
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"FoCU")
-PATIENCE = 60.0  # seconds to wait for another process's write
+BUSY_TIMEOUT = 60.0  # seconds to wait for another process's write
 
 
 class Answer(NamedTuple):
@@ -52,7 +52,7 @@ class AnswerCache:
     def _open(self) -> sqlite3.Connection:
         if self.path:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(self.path or ":memory:", PATIENCE, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(self.path or ":memory:", BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
         weakref.finalize(self, database.close)
         # The rollback journal and not WAL, which breaks on the network disks that clusters keep homes on.
         # It needs no flush to survive a killed process.

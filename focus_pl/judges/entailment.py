@@ -9,8 +9,8 @@ from cachetools import LRUCache
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from focus_pl.errors import require
-from focus_pl.utils.hub import fetching
-from focus_pl.utils.memo import recall
+from focus_pl.utils.hub import hub_errors
+from focus_pl.utils.memo import cached_batch
 
 Pair = tuple[str, str]  # premise, hypothesis
 
@@ -26,7 +26,7 @@ class Inference(NamedTuple):
 
 class CrossEncoder:
     def __init__(self, source: str, device: str) -> None:
-        with fetching("NLI model", source):
+        with hub_errors("NLI model", source):
             self._tokenizer = AutoTokenizer.from_pretrained(source, split_special_tokens=True)
             model = AutoModelForSequenceClassification.from_pretrained(source, dtype=torch.float32)
             self._model = model.to(device).eval()
@@ -39,7 +39,7 @@ class CrossEncoder:
         self._known: LRUCache[Pair, Inference] = LRUCache(100_000)
 
     def infer(self, pairs: Sequence[Pair]) -> list[Inference]:
-        return recall(self._known, pairs, self._run)
+        return cached_batch(self._known, pairs, self._run)
 
     @torch.inference_mode()
     def _run(self, pairs: list[Pair]) -> list[Inference]:

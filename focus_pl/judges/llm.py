@@ -12,9 +12,9 @@ from focus_pl.chat import Chat
 from focus_pl.errors import require
 from focus_pl.judges.base import Claim, Failure, Grade, Judge, Question, Verdict
 from focus_pl.judges.cache import Answer, AnswerCache
-from focus_pl.judges.probe import PROBE, review
+from focus_pl.judges.probe import PROBE, check_probe
 from focus_pl.judges.prompts import PromptName, fill, templates
-from focus_pl.judges.queries import Query, interview
+from focus_pl.judges.queries import Query, ask_all
 from focus_pl.judges.scales import SCORES, VERDICTS
 from focus_pl.utils.folders import cache_folder
 
@@ -63,7 +63,7 @@ class LLMJudge(Judge):
         if not self.offline:
             self._chat.load()
             # Past the cache, which would vouch for a model without asking it.
-            review(self.name, dict(interview(self._chat, {asked: self._query(asked) for asked in PROBE})))
+            check_probe(self.name, dict(ask_all(self._chat, {asked: self._query(asked) for asked in PROBE})))
 
     def abort(self) -> None:
         self._chat.abort()
@@ -120,7 +120,7 @@ class LLMJudge(Judge):
             missing = Failure(f"the judge is offline, and {self._cache.path} lacks the answer", final=True)
             yield from ((key, missing) for key in new)
         elif new:
-            for key, outcome in interview(self._chat, new):
+            for key, outcome in ask_all(self._chat, new):
                 yield key, self._cache.keep(key, outcome) if isinstance(outcome, Answer) else outcome
 
 

@@ -24,7 +24,7 @@ PROBE: dict[Question | Claim, tuple[str, ...]] = {
 }
 
 
-def review(judge: str, outcomes: Mapping[Question | Claim, Answer | Failure]) -> None:
+def check_probe(judge: str, outcomes: Mapping[Question | Claim, Answer | Failure]) -> None:
     """Stop if there is no readable answer, and warn of missing or wrong ones."""
     causes = [outcome.cause for outcome in outcomes.values() if isinstance(outcome, Failure)]
     if len(causes) == len(PROBE):

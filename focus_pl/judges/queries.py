@@ -19,7 +19,7 @@ class Query(NamedTuple):
     scale: Scale
 
 
-def interview(chat: Chat, queries: Mapping[K, Query]) -> Iterator[tuple[K, Answer | Failure]]:
+def ask_all(chat: Chat, queries: Mapping[K, Query]) -> Iterator[tuple[K, Answer | Failure]]:
     """Each query's outcome, in the order in which they come."""
     futures = chat.submit([query.conversation for query in queries.values()])
     pending = {future: (key, queries[key].conversation) for future, key in zip(futures, queries, strict=True)}

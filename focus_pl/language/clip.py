@@ -11,14 +11,14 @@ from transformers import AutoModel, AutoProcessor
 
 from focus_pl.errors import require
 from focus_pl.files.images import open_image
-from focus_pl.utils.hub import fetching
+from focus_pl.utils.hub import hub_errors
 
 DEFAULT_CLIP = "openai/clip-vit-base-patch32"
 
 
 class Clip:
     def __init__(self, source: str, device: str) -> None:
-        with fetching("CLIP model", source):
+        with hub_errors("CLIP model", source):
             self._model = AutoModel.from_pretrained(source, dtype=torch.float32).to(device).eval()
             require(hasattr(self._model, "get_text_features"), f"{source!r} is not a CLIP-style model")
             self._processor = AutoProcessor.from_pretrained(source)

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from focus_pl.errors import require
-from focus_pl.utils.hub import fetching
+from focus_pl.utils.hub import hub_errors
 
 DEFAULT_LANGUAGE_MODEL = "openai-community/gpt2"
 WINDOW = 512  # tokens; a longer text is coded in pieces
@@ -18,7 +18,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 class Coder:
     def __init__(self, source: str) -> None:
-        with fetching("language model", source):
+        with hub_errors("language model", source):
             self._tokenizer = AutoTokenizer.from_pretrained(source, split_special_tokens=True)
             self._model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32).eval()
         starts = [token for token in (self._tokenizer.bos_token_id, self._tokenizer.eos_token_id) if token is not None]

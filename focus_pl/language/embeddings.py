@@ -7,20 +7,20 @@ import numpy as np
 from cachetools import LRUCache
 from sentence_transformers import SentenceTransformer
 
-from focus_pl.utils.hub import fetching
-from focus_pl.utils.memo import recall
+from focus_pl.utils.hub import hub_errors
+from focus_pl.utils.memo import cached_batch
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Embedder:
     def __init__(self, source: str) -> None:
-        with fetching("sentence embedder", source):
+        with hub_errors("sentence embedder", source):
             self._model = SentenceTransformer(source, device="cpu")
         self._known: LRUCache[str, np.ndarray] = LRUCache(50_000)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        return np.array(recall(self._known, texts, self._encode))
+        return np.array(cached_batch(self._known, texts, self._encode))
 
     def cosines(self, rows: Sequence[str], columns: Sequence[str]) -> np.ndarray:
         if not rows or not columns:

@@ -15,7 +15,7 @@ from focus_pl.language.grammar import words
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from focus_pl.language.sentences import split_sentences
 from focus_pl.metrics.coco import meteor_jar
-from focus_pl.utils.hub import fetching
+from focus_pl.utils.hub import hub_errors
 
 WEIGHTS = (5, 5, 2)  # of objects, attributes and relations
 BATCH_SIZE = 32
@@ -73,7 +73,7 @@ def f1(candidate: frozenset[Element], reference: frozenset[Element], embedder: E
 
 def parse(captions: Sequence[str], parser: str, device: str) -> list[Elements]:
     """A sentence at a time, as the parser was trained."""
-    with fetching("scene graph parser", parser):
+    with hub_errors("scene graph parser", parser):
         tokenizer = AutoTokenizer.from_pretrained(parser, split_special_tokens=True)
         model = AutoModelForSeq2SeqLM.from_pretrained(parser, dtype=torch.float32).to(device).eval()
     sentences = [[span.text for span in own] for own in split_sentences(load_pipeline(DEFAULT_PIPELINE), captions)]

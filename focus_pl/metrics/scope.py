@@ -98,8 +98,8 @@ class SCoPE(Metric):
             category: mean_measures(measures(Counts(*counts)) for own, *counts in rows if own == index)
             for index, category in enumerate(self.categories)
         }
-        is_whole = all(row["score"] is not None for row in table.values())
-        table[OVERALL] = mean_measures(table.values() if is_whole else [])
+        is_complete = all(row["score"] is not None for row in table.values())
+        table[OVERALL] = mean_measures(table.values() if is_complete else [])
         return {
             f"{category}/{name}": torch.tensor(float("nan") if value is None else value, dtype=torch.float64)
             for category, row in table.items()

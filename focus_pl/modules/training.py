@@ -10,10 +10,10 @@ from lightning import LightningModule
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from focus_pl.artifacts.checkpoint import SavedPolicy
-from focus_pl.backbones.loading import DEMO_MODEL, Loaded, load_policy, require_same_base
+from focus_pl.backbones.loading import DEMO_MODEL, LoadedPolicy, load_policy, require_same_base
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.replicas import store_in_bf16
-from focus_pl.backbones.sharding import for_saving, shard, whole
+from focus_pl.backbones.sharding import full_tensor, gather_to_cpu, shard
 from focus_pl.backbones.tuning import LoRA, load_trainable_weights, make_trainable, trainable_weights
 from focus_pl.errors import require
 from focus_pl.focus import as_table
@@ -21,7 +21,7 @@ from focus_pl.modules.runtime.checkpoints import AtomicCheckpointIO
 from focus_pl.modules.runtime.optimizer import NamedAdamW, RoundingAdamW, learning_rate_factor
 from focus_pl.modules.runtime.strategy import FSDP
 from focus_pl.utils.allocator import keep_freed_memory
-from focus_pl.utils.distributed import together
+from focus_pl.utils.distributed import sync_errors
 
 
 class Training(LightningModule):
@@ -45,7 +45,7 @@ class Training(LightningModule):
 
     policy: Policy
     is_mid_step = False  # the weights are between two of a step's updates, and no place to resume from
-    _loaded: Loaded
+    _loaded: LoadedPolicy
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Training(LightningModule):
         trainer = self.trainer
         if type(trainer.strategy.checkpoint_io) is TorchCheckpointIO:
             trainer.strategy.checkpoint_io = AtomicCheckpointIO()
-        with together():
+        with sync_errors():
             require(
                 trainer.precision in ("32-true", "bf16-mixed"),
                 f"precision {trainer.precision} loses small updates; use 32-true or bf16-mixed, "
@@ -127,8 +127,8 @@ class Training(LightningModule):
     def _step_optimizer(self, ends_step: bool = True) -> dict[str, float]:
         """Clip and apply the gradient. Lightning's step count rises only when `ends_step`."""
         weights = trainable_weights(self.policy).values()
-        norm = float(whole(torch.nn.utils.clip_grad_norm_(weights, self._max_grad_norm or math.inf)))
-        with together():
+        norm = float(full_tensor(torch.nn.utils.clip_grad_norm_(weights, self._max_grad_norm or math.inf)))
+        with sync_errors():
             require(math.isfinite(norm), f"the gradient is {norm} at step {self.global_step + 1}; lower learning_rate")
         # A function of the step alone, so that resuming has no scheduler to restore.
         factor = learning_rate_factor(self.global_step, int(self._total_steps), self._warmup, self._schedule)
@@ -160,7 +160,7 @@ class Training(LightningModule):
         require(saved.lora == lora, f"the checkpoint was trained with lora {saved.lora}, and this run has {lora}")
 
     def state_dict(self, *_: Any, **__: Any) -> dict[str, torch.Tensor]:  # type: ignore[override]
-        return {name: for_saving(weight) for name, weight in trainable_weights(self.policy).items()}
+        return {name: gather_to_cpu(weight) for name, weight in trainable_weights(self.policy).items()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *_: Any, **__: Any) -> None:
         load_trainable_weights(self.policy, state_dict)

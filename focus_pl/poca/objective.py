@@ -50,7 +50,7 @@ class Objective:
     language_model: str = DEFAULT_LANGUAGE_MODEL
 
     def __post_init__(self) -> None:
-        require(all(0 <= price < math.inf for price in (self.beta, self.gamma)), "beta and gamma must be 0 or more")
+        require(all(0 <= weight < math.inf for weight in (self.beta, self.gamma)), "beta and gamma must be 0 or more")
 
     def load(self) -> None:
         load_coder(self.language_model)

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 from PIL.Image import Image
 
 from focus_pl.chat import Chat, ChatError, Conversation, Reply, TransformersChat
-from focus_pl.chat.images import lasting_settings
+from focus_pl.chat.images import resume_settings
 from focus_pl.errors import UserError, require, require_known
 from focus_pl.poca import prompts
 from focus_pl.poca.patches import WHOLE, Patch, patch_count, split
@@ -67,7 +67,7 @@ class Pyramid:
     def settings(self) -> dict[str, Any]:
         """What decides its captions, as JSON."""
         shape = {"depth": self.depth, "rows": self.rows, "columns": self.columns, "merge": self.merge}
-        return shape | {"merger": self.merger and lasting_settings(self.merger)}
+        return shape | {"merger": self.merger and resume_settings(self.merger)}
 
 
 def pyramid_captions(
@@ -103,7 +103,7 @@ def pyramid_captions(
     return [ChatError(failures[n]) if n in failures else root for n, root in enumerate(roots)]
 
 
-def seen_by(chat: Chat) -> Describe:
+def chat_captioner(chat: Chat) -> Describe:
     """A vision model on any backend, as a captioner."""
 
     def describe(images: Sequence[Image], prompt: str) -> list[str | UserError]:

@@ -15,7 +15,7 @@ def explain(scene: Scene, focus: str, score: SceneScore) -> str:
 
 
 def _lines(scene: Scene, focus: str, score: SceneScore) -> Iterator[str]:
-    whole = score.parts["scene"]
+    alignment = score.parts["scene"]
     yield printable(f"== {scene.image} under the focus {focus}")
     yield "Sentences"
     yield from [paragraph(f"[{n}] ", text) for n, text in enumerate(score.caption.sentences, 1)] or ["  none"]
@@ -23,15 +23,15 @@ def _lines(scene: Scene, focus: str, score: SceneScore) -> Iterator[str]:
     yield paragraph("", ", ".join(score.caption.nouns) or "none")
     yield "Matches"
     for category in dict.fromkeys(item.category for item in scene.objects):
-        yield paragraph("", _match(category, whole.matches))
-    for title, questions in (("Attributes", whole.attributes), ("Relations", whole.relations)):
+        yield paragraph("", _match(category, alignment.matches))
+    for title, questions in (("Attributes", alignment.attributes), ("Relations", alignment.relations)):
         yield title
         yield from [line for question in questions for line in _verdict(question, score)] or ["  none"]
     for region in REGIONS:
         # Matching again within a region can find other nouns, and so ask other questions.
         part = score.parts[region]
-        matches = [name for name, match in part.matches.items() if whole.matches.get(name) != match]
-        questions = [q for q in part.attributes + part.relations if q not in whole.attributes + whole.relations]
+        matches = [name for name, match in part.matches.items() if alignment.matches.get(name) != match]
+        questions = [q for q in part.attributes + part.relations if q not in alignment.attributes + alignment.relations]
         if matches or questions:
             yield f"Matched again within the {region}"
             yield from (paragraph("", _match(name, part.matches)) for name in matches)

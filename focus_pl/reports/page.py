@@ -9,7 +9,7 @@ from statistics import fmean, mode
 
 import jinja2
 
-from focus_pl.artifacts.results import Row
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.errors import UserError
 from focus_pl.files.images import open_image
 from focus_pl.metrics.scope import OVERALL
@@ -31,7 +31,7 @@ def page(
     groups: Sequence[tuple[Sequence[Run], Table]], tables: Sequence[Table], trainings: Mapping[str, Curves], limit: int
 ) -> str:
     """`groups` are the runs of each scale, with their comparison. The gallery shows `limit` images of each."""
-    galleries: list[Row] = [{"title": runs[0].title, "cards": _cards(runs, limit)} for runs, _ in groups]
+    galleries: list[JsonDict] = [{"title": runs[0].title, "cards": _cards(runs, limit)} for runs, _ in groups]
     cards = [card for gallery in galleries for card in gallery["cards"]]
     measures = ((table, OVERALL if runs[0].headline == "score" else runs[0].headline) for runs, table in groups)
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True)
@@ -47,9 +47,9 @@ def page(
     )
 
 
-def _cards(runs: Sequence[Run], limit: int) -> list[Row]:
+def _cards(runs: Sequence[Run], limit: int) -> list[JsonDict]:
     shown = set(shuffled({record["image"] for run in runs for record in run.records}, "gallery")[:limit])
-    items: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    items: dict[tuple[str, str], list[JsonDict]] = defaultdict(list)
     for run in runs:
         for record in run.records:
             if record["image"] in shown:
@@ -67,7 +67,7 @@ def _cards(runs: Sequence[Run], limit: int) -> list[Row]:
     ]
 
 
-def _facts(record: Row) -> list[tuple[str, str]]:
+def _facts(record: JsonDict) -> list[tuple[str, str]]:
     listed = ((marks, fact) for kind, marks in _MARKS.items() for fact in record.get(kind, ()))
     facts = [(marks.get(fact["verdict"], "failed"), fact["fact"]) for marks, fact in listed]
     for asked in record.get("questions", ()):

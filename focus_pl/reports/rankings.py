@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from focus_pl.errors import require, some
+from focus_pl.errors import require, short_list
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.images import ImageIndex
 from focus_pl.files.record import Record
@@ -47,7 +47,7 @@ def _read(path: Path, names: Sequence[str]) -> Ranks:
     def add(record: Record) -> None:
         run = record.name("run")
         if run not in names:
-            raise record.error(f"the run {run!r} is not among {some(names, 10)}")
+            raise record.error(f"the run {run!r} is not among {short_list(names, 10)}")
         ranks[image_of(record), record.name("focus").lower()][run].append(record.number("rank"))
 
     file = DataFile(path)

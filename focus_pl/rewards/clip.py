@@ -12,7 +12,7 @@ from focus_pl.example import Example
 from focus_pl.judges.asking import Tally
 from focus_pl.language.clip import DEFAULT_CLIP, Clip, load_clip
 from focus_pl.rewards.base import Reward, Score
-from focus_pl.utils.memo import recall
+from focus_pl.utils.memo import cached_batch
 
 INDICATORS = {
     "general": "a detailed description of a whole scene",
@@ -55,7 +55,7 @@ class CLIPReward(Reward):
         clip = load_clip(self._source, self._device)
         indicator = self._indicators.get(example.focus.name, example.focus.prompt)
         texts = _embed_whole(clip, [indicator, *captions])
-        [picture] = recall(self._images, [example.path], lambda paths: list(clip.images(paths)))
+        [picture] = cached_batch(self._images, [example.path], lambda paths: list(clip.images(paths)))
         return [
             Score(image + self._focus_weight * focus, {"image_similarity": image, "focus_similarity": focus})
             for image, focus in (texts[1:] @ torch.stack([picture, texts[0]]).T).tolist()

@@ -14,7 +14,7 @@ from focus_pl.example import Example
 from focus_pl.focus import Focus
 from focus_pl.judges.asking import Tally
 from focus_pl.rewards.base import Reward, Score
-from focus_pl.utils.distributed import gather, together
+from focus_pl.utils.distributed import gather, sync_errors
 from focus_pl.utils.stats import means
 
 FAILURE_WINDOW = 10  # steps over which the failure rate is taken
@@ -55,11 +55,11 @@ class RewardScorer(Callback):
     def check_failures(self) -> None:
         """Raise if the judge fails too often. Call it once the step's futures are done, before the update."""
         total = Tally.sum([*self._recent, *gather(job.tally for job in self._done)])
-        with together():
+        with sync_errors():
             total.require_rate(self._max_failure_rate, self.reward.judge_name)
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        with together():
+        with sync_errors():
             self.reward.load()
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:

@@ -25,7 +25,7 @@ def gather(items: Iterable[T]) -> list[T]:
 
 
 @contextmanager
-def together() -> Iterator[None]:
+def sync_errors() -> Iterator[None]:
     """If one rank meets a UserError inside, all raise it, and none is left waiting for another."""
     try:
         yield

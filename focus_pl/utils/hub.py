@@ -8,7 +8,7 @@ from focus_pl.errors import UserError, first_line
 
 
 @contextmanager
-def fetching(role: str, source: str) -> Iterator[None]:
+def hub_errors(role: str, source: str) -> Iterator[None]:
     """Wrap the loading of `source`, a Hugging Face id or a folder. The hub shows the download's progress."""
     try:
         yield

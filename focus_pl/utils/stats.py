@@ -17,7 +17,7 @@ def means(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:
     return {name: fmean(values) for name, values in series.items()}
 
 
-class Stopwatch:
+class PhaseTimer:
     """Seconds spent in each phase."""
 
     def __init__(self, device: torch.device) -> None:

@@ -29,7 +29,7 @@ def test_the_prompt_is_the_processors_own(fast_source, images):
 
 def test_a_prompt_that_spells_special_tokens_stays_text(fast_source, images):
     policy, _ = moved_policy(fast_source)
-    special = [policy.model.config.image_token_id, *policy.end_ids]
+    special = [policy.model.config.image_token_id, *policy.eos_ids]
     plain, tricky = (policy.prompt(images[0], text).ids for text in ("Go", policy.tokenizer.decode(special)))
     assert [(tricky == token).sum() for token in special] == [(plain == token).sum() for token in special]
 

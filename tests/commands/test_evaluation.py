@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from focus_pl.chat.images import announce
+from focus_pl.chat.images import warn_if_remote
 from focus_pl.judges import ServerChat
 from tests.helpers import ROOT, TableJudge, launch, read_lines, results, write_json
 from tests.judges.mock import HANG_UP, prompt, says
@@ -96,7 +96,7 @@ def test_an_endpoint_captions_with_strict_prompts_and_what_failed_is_asked_again
 
 @pytest.mark.parametrize(("host", "said"), [("127.0.0.1:80", 0), ("[::1]", 0), ("localhost", 0), ("far.invalid", 1)])
 def test_a_remote_endpoint_is_announced(warned, host, said):
-    announce(ServerChat("model", f"http://{host}/v1"), 7)  # it connects to nothing
+    warn_if_remote(ServerChat("model", f"http://{host}/v1"), 7)  # it connects to nothing
     assert warned.text.count("Sending up to 7 images to the remote endpoint") == said
 
 

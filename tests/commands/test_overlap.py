@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from focus_pl.demo import photographs
-from focus_pl.files.overlap import shared_images, stamps
+from focus_pl.files.overlap import image_hashes, shared_images
 from tests.helpers import shared, write_json
 
 
@@ -17,14 +17,14 @@ def facts(folder, name):
 def test_a_photograph_is_known_again_when_resized_and_saved_anew(tmp_path):
     paths = photographs(["coffee.png", "rocket.jpg", "china.jpg"])
     Image.open(paths["coffee.png"]).resize((300, 200)).save(tmp_path / "small.jpg", quality=60)
-    own = stamps({"small.jpg": tmp_path / "small.jpg", "b/china.jpg": paths["china.jpg"]})
-    others = stamps({"coffee.png": paths["coffee.png"], "a/china.jpg": paths["rocket.jpg"]})
+    own = image_hashes({"small.jpg": tmp_path / "small.jpg", "b/china.jpg": paths["china.jpg"]})
+    others = image_hashes({"coffee.png": paths["coffee.png"], "a/china.jpg": paths["rocket.jpg"]})
     assert shared_images(own, others) == {"small.jpg": "small.jpg looks like coffee.png"}
     assert list(shared_images([["val2017/000000000139.jpg", ""]], [["a/COCO_val2014_000000000139.jpg", ""]]))
 
 
 def test_no_two_real_photographs_are_taken_for_one():
-    found = stamps({path.name: path for path in shared("gqa-scenes/images").iterdir()})
+    found = image_hashes({path.name: path for path in shared("gqa-scenes/images").iterdir()})
     assert len(found) == 210
     assert not any(shared_images([stamp], found[:n]) for n, stamp in enumerate(found))
 

@@ -25,13 +25,13 @@ def assert_same(found, expected):
 @pytest.fixture
 def policy(fast_source):
     policy, _ = moved_policy(fast_source)
-    favour(policy, policy.end_ids, 3.0)
+    favour(policy, policy.eos_ids, 3.0)
     return policy
 
 
 def test_looking_seldom_for_finished_rows_changes_no_sample(policy, images, monkeypatch):
     expected = drawn(policy, images)
-    monkeypatch.setattr(native, "CPU_LOOK_INTERVAL", native.LOOK_INTERVAL)
+    monkeypatch.setattr(native, "CPU_EOS_CHECK_INTERVAL", native.EOS_CHECK_INTERVAL)
     assert_same(drawn(policy, images), expected)
 
 

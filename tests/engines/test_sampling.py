@@ -6,7 +6,7 @@ from focus_pl.backbones.loading import DEMO_MODEL, load_policy
 from focus_pl.backbones.tuning import LoRA
 from focus_pl.demo import photographs
 from focus_pl.engines import Sampling, sample
-from focus_pl.engines.sampling import pick
+from focus_pl.engines.sampling import sample_inverse_cdf
 from tests.helpers import chat_inputs, moved_policy, plain_log_probs
 from tests.tiny import SPARE_IDS
 
@@ -35,7 +35,7 @@ def assert_three_passes_agree(policy, images, texts, settings):
 @pytest.mark.parametrize("lora", [None, LoRA(rank=2)], ids=["full", "lora"])
 def test_sampler_equals_trainer_equals_transformers(source, images, lora):
     policy, _ = moved_policy(source, lora)
-    favour(policy, policy.end_ids, 3.5)
+    favour(policy, policy.eos_ids, 3.5)
     completions = assert_three_passes_agree(policy, images[:3], TEXTS, Sampling(10, 6, 0.9))
     assert len({len(completion.ids) for completion in completions}) > 4  # rows left the batch at many times
 
@@ -106,21 +106,21 @@ def test_placeholders_and_ids_beyond_the_tokenizer_are_never_sampled(source, ima
 
 def test_every_end_token_ends_a_sample_in_any_slot(source, images):
     policy, _ = moved_policy(source)
-    favour(policy, policy.end_ids, 5)
+    favour(policy, policy.eos_ids, 5)
     [group] = sample(policy, [policy.prompt(images[0], "Go")], Sampling(3, 200, 1.0))
     ended = [completion for completion in group if not completion.cut_off]
-    assert len(policy.end_ids) == 2
-    assert policy.tokenizer.pad_token_id in policy.end_ids
-    assert {completion.ids[-1] for completion in ended} == policy.end_ids
+    assert len(policy.eos_ids) == 2
+    assert policy.tokenizer.pad_token_id in policy.eos_ids
+    assert {completion.ids[-1] for completion in ended} == policy.eos_ids
     assert {len(completion.ids) for completion in ended} == {1, 2, 3}
     assert {len(completion.ids) for completion in group if completion.cut_off} == {3}
-    assert all(not policy.end_ids & set(c.ids[:-1]) and len(c.log_probs) == len(c.ids) for c in group)
+    assert all(not policy.eos_ids & set(c.ids[:-1]) and len(c.log_probs) == len(c.ids) for c in group)
     assert all(completion.text == "" for completion in ended if len(completion.ids) == 1)
 
 
 def test_pick_never_draws_an_impossible_token():
     probabilities = torch.tensor([0, 0.3, 0, 0.69999, 0]).expand(3, -1)
-    assert pick(probabilities, torch.tensor([0, 0.5, 1 - 2**-24])).tolist() == [1, 3, 3]
+    assert sample_inverse_cdf(probabilities, torch.tensor([0, 0.5, 1 - 2**-24])).tolist() == [1, 3, 3]
 
 
 def test_qwen_draws_the_same_on_the_plain_path(tiny_model, images, monkeypatch):
@@ -128,7 +128,7 @@ def test_qwen_draws_the_same_on_the_plain_path(tiny_model, images, monkeypatch):
 
     def drawn():
         policy = load_policy(tiny_model("qwen"), 2048).policy
-        favour(policy, policy.end_ids, 3.5)
+        favour(policy, policy.eos_ids, 3.5)
         return [
             completion.ids for completion in assert_three_passes_agree(policy, images[:3], TEXTS, Sampling(8, 4, 0.9))
         ]

@@ -6,7 +6,7 @@ from PIL import Image
 
 from focus_pl.errors import UserError
 from focus_pl.files.images import ImageIndex, locate_images, open_image
-from focus_pl.files.overlap import stamps
+from focus_pl.files.overlap import image_hashes
 from focus_pl.files.text import MAX_BYTES, read_yaml
 from focus_pl.formats.captions import Caption, read_captions
 from focus_pl.formats.scenes import read_scenes
@@ -127,7 +127,7 @@ def test_images_open_as_a_viewer_shows_them(tmp_path):
 def test_an_unusable_image_is_found_at_once(tmp_path, images, name, cause):
     (tmp_path / "cut.png").write_bytes(images[1].read_bytes()[:200])
     with pytest.raises(UserError, match=cause):
-        stamps(locate_images([name], tmp_path / "anno.json", None))
+        image_hashes(locate_images([name], tmp_path / "anno.json", None))
 
 
 def test_an_image_is_found_by_name_or_id_and_never_guessed():

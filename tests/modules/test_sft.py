@@ -17,7 +17,7 @@ def test_the_loss_is_on_the_answers_and_their_end_tokens(cli, sft_config, source
     cli("fit", sft_config, *data, "--model.source", source, "--run_dir=run")
 
     policy = load_policy(source, 32 * 32).policy
-    [turn_end] = policy.end_ids - {policy.tokenizer.eos_token_id}
+    [turn_end] = policy.eos_ids - {policy.tokenizer.eos_token_id}
     log_probs = [
         plain_log_probs(policy, images[n], BUILT_IN[focus].prompt, [*policy.tokenizer.encode(text), turn_end], 1.0)
         for (n, focus), text in answers.items()

@@ -9,22 +9,29 @@ from typing import Any, ClassVar, Generic, TypeVar
 from lightning import LightningModule
 
 from focus_pl.artifacts.checkpoint import SavedPolicy
-from focus_pl.artifacts.results import CAPTIONS, RECORDS, Results, Row
+from focus_pl.artifacts.results import CAPTIONS, RECORDS, JsonDict, Results
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy, restore_policy
 from focus_pl.chat import Chat, ChatError
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.engines import greedy
 from focus_pl.errors import UserError, require, require_known
-from focus_pl.files.overlap import require_apart, stamps
+from focus_pl.files.overlap import check_no_overlap, image_hashes
 from focus_pl.focus import FocusTable, resolve_focuses
 from focus_pl.formats.captions import Caption
 from focus_pl.formats.pairing import Key
 from focus_pl.judges.asking import Tally
-from focus_pl.modules.evaluation.sources import Author, ChatAuthor, FileAuthor, ModelAuthor, PyramidAuthor, Request
+from focus_pl.modules.evaluation.sources import (
+    CaptionRequest,
+    CaptionSource,
+    ChatCaptions,
+    FileCaptions,
+    ModelCaptions,
+    PyramidCaptions,
+)
 from focus_pl.modules.evaluation.summary import lengths
 from focus_pl.modules.runtime.checkpoints import AtomicCheckpointIO
 from focus_pl.poca import Pyramid
-from focus_pl.utils.distributed import gather, together
+from focus_pl.utils.distributed import gather, sync_errors
 from focus_pl.utils.seeds import digest
 
 log = logging.getLogger(__name__)
@@ -51,7 +58,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
 
     benchmark: ClassVar[str]
     data_class: ClassVar[type]
-    summary: Row | None = None
+    summary: JsonDict | None = None
 
     def __init__(
         self,
@@ -76,31 +83,31 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         self._saved: SavedPolicy | None = None
 
     @abstractmethod
-    def prepare(self) -> Row:
+    def prepare(self) -> JsonDict:
         """Load what scoring needs, and return the settings that decide the scores."""
 
     @abstractmethod
-    def score(self, pairs: Sequence[tuple[Item[T], str]], tally: Tally) -> list[Row]:
+    def score(self, pairs: Sequence[tuple[Item[T], str]], tally: Tally) -> list[JsonDict]:
         """Each caption's own fields of its record. `scores` is None where a verdict failed."""
 
     @abstractmethod
-    def summarize(self, records: Sequence[Row]) -> Row:
+    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
         """The summary's own fields, from the records that have scores. The first rank calls it."""
 
     def check(self, tally: Tally) -> None:
         """Raise if the run must stop. It is called on all ranks, once a batch's records are safe."""
 
-    def given_author(self) -> Author | None:
+    def existing_captions(self) -> CaptionSource | None:
         """Of captions that exist already, and so need no model, prompt or image."""
-        return FileAuthor(Path(self._file), [item.key for item in self.data.items]) if self._file else None
+        return FileCaptions(Path(self._file), [item.key for item in self.data.items]) if self._file else None
 
     def setup(self, stage: str) -> None:
         self.data: BenchmarkDataModule[T] = self.trainer.datamodule  # type: ignore[attr-defined]
         self.trainer.strategy.checkpoint_io = AtomicCheckpointIO()
-        with together():
+        with sync_errors():
             require(isinstance(self.data, self.data_class), f"{type(self).__name__} needs a {self.data_class.__name__}")
             require(self.data.items, f"{self.data.name} has nothing to test on: no scene is held out")
-            self._given = self.given_author()
+            self._given = self.existing_captions()
             self.paths = self._locate()
             self._scoring = {} if self._caption_only else self.prepare()
 
@@ -116,15 +123,17 @@ class Evaluation(LightningModule, ABC, Generic[T]):
 
     def on_test_start(self) -> None:
         self._results, self._failures, self._tally = Results(Path(self.trainer.log_dir or ".")), list[str](), Tally()
-        with together():
-            self._author = self._find_author()
-            focuses = resolve_focuses(self._author.focuses, self._given_focuses)
+        with sync_errors():
+            self._caption_source = self._find_caption_source()
+            focuses = resolve_focuses(self._caption_source.focuses, self._given_focuses)
             for category in self.data.categories:
                 require_known(f"focus in {self.data.name}:", category, focuses)
             self._prompts = {category: focuses[category].prompt for category in self.data.categories}
-            own = [] if self._given else stamps(self.paths)
+            own = [] if self._given else image_hashes(self.paths)
             if not self.data.allow_overlap:
-                require_apart(own, self._author.trained_on, "test images are among the model's training images")
+                check_no_overlap(
+                    own, self._caption_source.trained_on, "test images are among the model's training images"
+                )
             captions, records = self._resume() if self.trainer.is_global_zero else ([], [])
         self._captions, self._records = _by_key(gather(captions)), _by_key(gather(records))
 
@@ -146,14 +155,14 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             )
         records = [self._records[item.key] for item in self.data.items if item.key in self._records]
         scored = [record for record in records if record["scores"] is not None]
-        with together():
-            require(self._captions, f"{self._author.name} gave no caption")
+        with sync_errors():
+            require(self._captions, f"{self._caption_source.name} gave no caption")
             require(scored or self._caption_only, "no caption has all its verdicts; run the test again to retry")
         if self._caption_only or not self.trainer.is_global_zero:
             return
         failed = {"failed_caption": len(self._failures), "failed_verdict": len(records) - len(scored)}
-        names = {"benchmark": self.benchmark, "model": self._author.name, "data": self.data.name}
-        left_out = {"left_out": {**self.data.left_out, **self._author.left_out, **failed}}
+        names = {"benchmark": self.benchmark, "model": self._caption_source.name, "data": self.data.name}
+        left_out = {"left_out": {**self.data.left_out, **self._caption_source.left_out, **failed}}
         self.summary = names | {"setup": self._setup()} | self.summarize(scored) | lengths(scored) | left_out
         self._results.finish(records, self.summary)
         rows = self.summary["scores"].items()
@@ -170,53 +179,63 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             log.info("Going on without the images: %s", error)
             return {}
 
-    def _find_author(self) -> Author:
+    def _find_caption_source(self) -> CaptionSource:
         require(
             sum(map(bool, (self._saved, self._chat, self._given))) <= 1,
             "ckpt_path, model.chat, model.captions and model.baseline exclude each other",
         )
         require(not (self._given and self._pyramid), "model.pyramid needs a captioner, and these captions are given")
         captioner = self._given or self._captioner()
-        return PyramidAuthor(captioner, self._pyramid) if self._pyramid else captioner
+        return PyramidCaptions(captioner, self._pyramid) if self._pyramid else captioner
 
-    def _captioner(self) -> Author:
+    def _captioner(self) -> CaptionSource:
         if self._chat:
-            return ChatAuthor(self._chat, self._max_pixels, len(self.paths))
+            return ChatCaptions(self._chat, self._max_pixels, len(self.paths))
         if self._saved:
             loaded = restore_policy(self._saved, self._max_pixels, self._source)
-            return ModelAuthor(loaded, str(self.trainer.ckpt_path), self._sampling, self.device)
+            return ModelCaptions(loaded, str(self.trainer.ckpt_path), self._sampling, self.device)
         loaded = load_policy(self._source or DEMO_MODEL, self._max_pixels)
-        return ModelAuthor(loaded, loaded.source, self._sampling, self.device)
+        return ModelCaptions(loaded, loaded.source, self._sampling, self.device)
 
-    def _setup(self) -> Row:
+    def _setup(self) -> JsonDict:
         prompts = {} if self._given else {"prompts": self._prompts}
         data = digest(
             [(item.key, self.data.statements(item.truth)) for item in sorted(self.data.items, key=lambda i: i.key)]
         )
-        return {"benchmark": self.benchmark, "data": data, **self._author.setup, **prompts, "scoring": self._scoring}
+        return {
+            "benchmark": self.benchmark,
+            "data": data,
+            **self._caption_source.setup,
+            **prompts,
+            "scoring": self._scoring,
+        }
 
-    def _resume(self) -> tuple[list[Row], list[Row]]:
+    def _resume(self) -> tuple[list[JsonDict], list[JsonDict]]:
         sizes = sorted((name, path.stat().st_size) for name, path in self.paths.items())
         setup = {"pyramid": None} | self._setup() | ({} if self._given else {"images": digest(sizes)})
-        self._results.claim({name: value for name, value in setup.items() if value != {}})
+        self._results.check_setup({name: value for name, value in setup.items() if value != {}})
         captions, records = self._results.resume(CAPTIONS), self._results.resume(RECORDS)
         if captions:
             log.info("Going on with the %d captions in %s", len(captions), self._results.folder)
         return captions, records
 
     def _caption(self, items: Sequence[Item[T]]) -> None:
-        requests = [Request(*item.key, self._prompts[item.focus]) for item in items]
-        with together():
-            written = self._author.write(requests, self.paths) if items else []
-        rows = [_row(item.key, each) for item, each in zip(items, written, strict=True) if isinstance(each, Caption)]
+        requests = [CaptionRequest(*item.key, self._prompts[item.focus]) for item in items]
+        with sync_errors():
+            generated = self._caption_source.generate(requests, self.paths) if items else []
+        rows = [
+            _caption_record(item.key, each)
+            for item, each in zip(items, generated, strict=True)
+            if isinstance(each, Caption)
+        ]
         self._keep(CAPTIONS, self._captions, rows)
-        self._failures += gather(str(each) for each in written if isinstance(each, ChatError))
-        with together():
-            if fatal := [each for each in written if isinstance(each, UserError) and not isinstance(each, ChatError)]:
+        self._failures += gather(str(each) for each in generated if isinstance(each, ChatError))
+        with sync_errors():
+            if fatal := [each for each in generated if isinstance(each, UserError) and not isinstance(each, ChatError)]:
                 raise fatal[0]
 
     def _score(self, items: Sequence[Item[T]], tally: Tally) -> None:
-        with together():
+        with sync_errors():
             fields = self.score([(item, self._captions[item.key]["caption"]) for item in items], tally)
         records = []
         for item, own in zip(items, fields, strict=True):
@@ -224,17 +243,17 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             records.append(self._captions[item.key] | {"source": item.source, "path": path} | own)
         self._keep(RECORDS, self._records, records)
 
-    def _keep(self, name: str, known: dict[Key, Row], own: list[Row]) -> None:
+    def _keep(self, name: str, known: dict[Key, JsonDict], own: list[JsonDict]) -> None:
         rows = gather(own)
         known |= _by_key(rows)
         if self.trainer.is_global_zero:
             self._results.append(name, rows)
 
 
-def _row(key: Key, caption: Caption) -> Row:
+def _caption_record(key: Key, caption: Caption) -> JsonDict:
     named = {"image": key[0], "focus": key[1], "prompt": caption.prompt}
     return named | {"caption": caption.text, "tokens": caption.tokens, "cut_off": caption.cut_off}
 
 
-def _by_key(rows: Sequence[Row]) -> dict[Key, Row]:
+def _by_key(rows: Sequence[JsonDict]) -> dict[Key, JsonDict]:
     return {(row["image"], row["focus"]): row for row in rows}

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 from typing import Any
 
-from focus_pl.artifacts.results import Row
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.comprecap import CompreCapDataModule
 from focus_pl.focus import resolve_focuses
@@ -37,12 +37,12 @@ class CompreCapEvaluation(JudgedEvaluation[Scene]):
         self._focuses = resolve_focuses(self._given_focuses)  # a checkpoint brings its prompts, and not its weights
         self._settings = {"preset": preset, "spacy_model": spacy_model}
 
-    def prepare(self) -> Row:
+    def prepare(self) -> JsonDict:
         self._reward.load()
         weights = {name: dict(self._focuses[name].weights) for name in self.data.categories if name in self._focuses}
         return {"judge": self.judge.name, **self._settings, "weights": weights}
 
-    def score(self, pairs: Sequence[tuple[Item[Scene], str]], tally: Tally) -> list[Row]:
+    def score(self, pairs: Sequence[tuple[Item[Scene], str]], tally: Tally) -> list[JsonDict]:
         tallies = [Tally() for _ in pairs]
         with ThreadPoolExecutor(self.data.batch_size if self._reward.concurrent else 1) as pool:
             try:
@@ -53,13 +53,13 @@ class CompreCapEvaluation(JudgedEvaluation[Scene]):
             finally:
                 tally.add(Tally.sum(tallies))
 
-    def table(self, records: Sequence[Row]) -> Row:
+    def table(self, records: Sequence[JsonDict]) -> JsonDict:
         each = {name: [r["scores"]["score"] for r in records if r["focus"] == name] for name in self.data.categories}
         means = {name: fmean(scores) if scores else None for name, scores in each.items()}
         means[OVERALL] = fmean(map(fmean, each.values())) if all(each.values()) else None
         return {name: {"score": mean} for name, mean in means.items()}
 
-    def _record(self, pair: tuple[Item[Scene], str], tally: Tally) -> Row:
+    def _record(self, pair: tuple[Item[Scene], str], tally: Tally) -> JsonDict:
         item, caption = pair
         [score] = self._reward.score(item.truth, self._focuses[item.focus], [caption], tally=tally)
         scores = None if score.reward is None else {"score": scaled(score.reward, score.weights)}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from focus_pl.artifacts.results import Row
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.references import ReferenceDataModule
 from focus_pl.judges.asking import Tally
@@ -27,14 +27,14 @@ class CaptionEvaluation(Evaluation[References]):
         super().__init__(*args, **kwargs)
         self._metrics = metrics or Metrics()
 
-    def prepare(self) -> Row:
+    def prepare(self) -> JsonDict:
         return {}
 
-    def score(self, pairs: Sequence[tuple[Item[References], str]], tally: Tally) -> list[Row]:
+    def score(self, pairs: Sequence[tuple[Item[References], str]], tally: Tally) -> list[JsonDict]:
         """The metrics wait for the whole set, from which CIDEr takes its document frequencies."""
         return [{"references": item.truth, "scores": {}} for item, _ in pairs]
 
-    def summarize(self, records: Sequence[Row]) -> Row:
+    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
         captions, references = ([record[name] for record in records] for name in ("caption", "references"))
         paths = [self.paths[record["image"]] for record in records] if self.paths else []
         outcome = Corpus(captions, references, paths, str(self.device)).measure(self._metrics)

@@ -4,13 +4,13 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from focus_pl.artifacts.results import Row
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.errors import require
 from focus_pl.judges import Judge, NLIJudge
 from focus_pl.judges.asking import Tally
 from focus_pl.modules.evaluation.base import Evaluation
 from focus_pl.modules.evaluation.summary import with_intervals
-from focus_pl.utils.distributed import gather, together
+from focus_pl.utils.distributed import gather, sync_errors
 
 T = TypeVar("T")
 
@@ -29,17 +29,17 @@ class JudgedEvaluation(Evaluation[T]):
         self.judge, self._max_failure_rate = judge or NLIJudge(), max_failure_rate
 
     @abstractmethod
-    def table(self, records: Sequence[Row]) -> Row:
+    def table(self, records: Sequence[JsonDict]) -> JsonDict:
         """The measures of each category, and overall."""
 
-    def prepare(self) -> Row:
+    def prepare(self) -> JsonDict:
         self.judge.load()
         return {"judge": self.judge.name}
 
     def check(self, tally: Tally) -> None:
         total = Tally.sum(gather([tally]))
-        with together():
+        with sync_errors():
             total.require_rate(self._max_failure_rate, self.judge.name)
 
-    def summarize(self, records: Sequence[Row]) -> Row:
+    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
         return {"judge": self.judge.name} | with_intervals(records, self.table)

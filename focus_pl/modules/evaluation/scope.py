@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from focus_pl.artifacts.results import Row
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.scope import SCoPEDataModule
 from focus_pl.judges import Claim, Verdict
@@ -29,37 +29,37 @@ class SCoPEEvaluation(JudgedEvaluation[FactLists]):
         super().__init__(*args, **kwargs)
         self._objective = objective
 
-    def prepare(self) -> Row:
+    def prepare(self) -> JsonDict:
         if self._objective:
             self._objective.load()
         return super().prepare()
 
-    def summarize(self, records: Sequence[Row]) -> Row:
+    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
         importance = {item.key: item.truth.importance for item in self.data.items}
 
-        def shares(record: Row) -> dict[str, float]:
+        def shares(record: JsonDict) -> dict[str, float]:
             return fact_shares(_verdicts(record["include"]), importance[record["image"], record["focus"]])._asdict()
 
         return super().summarize(records) | with_objective(records, self._objective, shares)
 
-    def score(self, pairs: Sequence[tuple[Item[FactLists], str]], tally: Tally) -> list[Row]:
+    def score(self, pairs: Sequence[tuple[Item[FactLists], str]], tally: Tally) -> list[JsonDict]:
         claims = (Claim(text, fact) for item, text in pairs if text for fact in item.truth.include + item.truth.avoid)
         verdicts = ask_verdicts(self.judge, claims, tally)
         return [{"judge": self.judge.name} | _record(item.truth, text, verdicts) for item, text in pairs]
 
-    def table(self, records: Sequence[Row]) -> Row:
+    def table(self, records: Sequence[JsonDict]) -> JsonDict:
         metric = SCoPE(self.data.categories, sync_on_compute=False)  # these are all ranks' records
         for record in records:
             metric.update(record["focus"], _verdicts(record["include"]), _verdicts(record["avoid"]))
-        table: Row = {}
+        table: JsonDict = {}
         for key, value in metric.compute().items():
             category, _, measure = key.rpartition("/")
             table.setdefault(category, {})[measure] = None if math.isnan(value) else float(value)
         return table
 
 
-def _record(lists: FactLists, caption: str, verdicts: Mapping[Claim, Verdict]) -> Row:
-    def judged(facts: tuple[str, ...]) -> list[Row]:
+def _record(lists: FactLists, caption: str, verdicts: Mapping[Claim, Verdict]) -> JsonDict:
+    def judged(facts: tuple[str, ...]) -> list[JsonDict]:
         fallback = None if caption else Verdict.ABSENT
         return [{"fact": fact, "verdict": verdicts.get(Claim(caption, fact), fallback)} for fact in facts]
 
@@ -73,5 +73,5 @@ def _record(lists: FactLists, caption: str, verdicts: Mapping[Claim, Verdict]) -
     }
 
 
-def _verdicts(facts: list[Row]) -> list[Verdict]:
+def _verdicts(facts: list[JsonDict]) -> list[Verdict]:
     return [fact["verdict"] for fact in facts]

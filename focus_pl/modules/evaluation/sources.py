@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import torch
 from PIL.Image import Image
 
-from focus_pl.backbones.loading import Loaded
-from focus_pl.backbones.policy import Picture
+from focus_pl.backbones.loading import LoadedPolicy
+from focus_pl.backbones.policy import ImageSource
 from focus_pl.chat import Chat, ChatError, Conversation
-from focus_pl.chat.images import announce, lasting_settings, picture
+from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
 from focus_pl.engines import Sampling, sample
 from focus_pl.errors import UserError, require
 from focus_pl.files.images import ImageIndex, open_image
-from focus_pl.files.overlap import Stamps
+from focus_pl.files.overlap import ImageHashes
 from focus_pl.focus import FocusTable
 from focus_pl.formats.captions import Caption
 from focus_pl.formats.pairing import Key, pair_captions
@@ -25,35 +25,39 @@ from focus_pl.poca import Pyramid, pyramid_captions
 from focus_pl.poca.prompts import SEVERAL_PEOPLE
 from focus_pl.utils.seeds import digest
 
-PATCHES_AT_ONCE = 64
+PATCH_BATCH_SIZE = 64
 
 
-class Request(NamedTuple):
+class CaptionRequest(NamedTuple):
     image: str
     focus: str
     prompt: str
 
 
-class Author(ABC):
+class CaptionSource(ABC):
     name: str
     setup: Mapping[str, Any]  # what decides its captions, besides the prompts
     focuses: FocusTable | None = None  # that it was trained on
-    trained_on: Stamps = ()
+    trained_on: ImageHashes = ()
     left_out: Mapping[str, int] = {}
 
     @abstractmethod
-    def write(self, requests: Sequence[Request], paths: Mapping[str, Picture]) -> list[Caption | UserError | None]:
+    def generate(
+        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
+    ) -> list[Caption | UserError | None]:
         """An error stands for a caption that failed, and None for one that `left_out` counts."""
 
 
-class ModelAuthor(Author):
-    def __init__(self, loaded: Loaded, name: str, sampling: Sampling, device: torch.device) -> None:
+class ModelCaptions(CaptionSource):
+    def __init__(self, loaded: LoadedPolicy, name: str, sampling: Sampling, device: torch.device) -> None:
         self.name, self.focuses, self.trained_on = name, loaded.focuses, loaded.trained_on
         limits = {"max_pixels": loaded.policy.max_pixels, "max_new_tokens": sampling.max_new_tokens}
         self.setup = {"model": loaded.fingerprint[:16], **limits, "repetition_penalty": sampling.repetition_penalty}
         self._policy, self._sampling, self._device = loaded.policy, sampling, device
 
-    def write(self, requests: Sequence[Request], paths: Mapping[str, Picture]) -> list[Caption | UserError | None]:
+    def generate(
+        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
+    ) -> list[Caption | UserError | None]:
         policy = self._policy.to(self._device)  # no sooner, so that a run that only judges leaves the GPU free
         prompts = [policy.prompt(paths[request.image], request.prompt) for request in requests]
         groups = sample(policy, prompts, replace(self._sampling, batch_size=len(requests)))
@@ -63,14 +67,16 @@ class ModelAuthor(Author):
         ]
 
 
-class ChatAuthor(Author):
+class ChatCaptions(CaptionSource):
     def __init__(self, chat: Chat, max_pixels: int | None, images: int) -> None:
-        self.name, self.setup = chat.model, {"model": lasting_settings(chat), "max_pixels": max_pixels}
+        self.name, self.setup = chat.model, {"model": resume_settings(chat), "max_pixels": max_pixels}
         self._chat, self._max_pixels = chat, max_pixels
-        announce(chat, images)
+        warn_if_remote(chat, images)
 
-    def write(self, requests: Sequence[Request], paths: Mapping[str, Picture]) -> list[Caption | UserError | None]:
-        asked = [Conversation(r.prompt, (picture(paths[r.image], self._max_pixels),)) for r in requests]
+    def generate(
+        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
+    ) -> list[Caption | UserError | None]:
+        asked = [Conversation(r.prompt, (load_resized(paths[r.image], self._max_pixels),)) for r in requests]
         captions: list[Caption | UserError | None] = []
         for (image, focus, prompt), future in zip(requests, self._chat.submit(asked), strict=True):
             try:
@@ -83,42 +89,46 @@ class ChatAuthor(Author):
         return captions
 
 
-class PyramidAuthor(Author):
-    def __init__(self, captioner: Author, pyramid: Pyramid) -> None:
+class PyramidCaptions(CaptionSource):
+    def __init__(self, captioner: CaptionSource, pyramid: Pyramid) -> None:
         self.name, self.setup = captioner.name, {**captioner.setup, "pyramid": pyramid.settings()}
         self.focuses, self.trained_on = captioner.focuses, captioner.trained_on
         self._captioner, self._pyramid = captioner, pyramid
 
-    def write(self, requests: Sequence[Request], paths: Mapping[str, Picture]) -> list[Caption | UserError | None]:
-        written: dict[Request, Caption | UserError] = {}
+    def generate(
+        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
+    ) -> list[Caption | UserError | None]:
+        generated: dict[CaptionRequest, Caption | UserError] = {}
         for prompt in dict.fromkeys(request.prompt for request in requests):
             own = [request for request in requests if request.prompt == prompt]
             images = [open_image(paths[request.image]) for request in own]
             for r, root in zip(own, pyramid_captions(images, self._describe, prompt, self._pyramid), strict=True):
                 if isinstance(root, ChatError):
-                    written[r] = ChatError(f"{r.image}: {root}")
+                    generated[r] = ChatError(f"{r.image}: {root}")
                 else:
-                    written[r] = Caption(r.image, root.caption, r.focus, prompt)
-        return [written[request] for request in requests]
+                    generated[r] = Caption(r.image, root.caption, r.focus, prompt)
+        return [generated[request] for request in requests]
 
     def _describe(self, patches: Sequence[Image], prompt: str) -> Iterator[str | UserError]:
-        for start in range(0, len(patches), PATCHES_AT_ONCE):
-            named = {str(n): patch for n, patch in enumerate(patches[start : start + PATCHES_AT_ONCE])}
-            for result in self._captioner.write([Request(name, "", prompt) for name in named], named):
+        for start in range(0, len(patches), PATCH_BATCH_SIZE):
+            named = {str(n): patch for n, patch in enumerate(patches[start : start + PATCH_BATCH_SIZE])}
+            for result in self._captioner.generate([CaptionRequest(name, "", prompt) for name in named], named):
                 if isinstance(result, UserError) and not isinstance(result, ChatError):
                     raise result  # the backend is down
                 yield result.text if isinstance(result, Caption) else result or ""
 
 
-class SilentAuthor(Author):
+class EmptyCaptions(CaptionSource):
     def __init__(self) -> None:
         self.name, self.setup = "no caption", {"model": None}
 
-    def write(self, requests: Sequence[Request], paths: Mapping[str, Picture]) -> list[Caption | UserError | None]:
+    def generate(
+        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
+    ) -> list[Caption | UserError | None]:
         return [Caption(request.image, "") for request in requests]
 
 
-class HumanAuthor(Author):
+class HumanCaptions(CaptionSource):
     """An image's first reference caption, or all of them."""
 
     def __init__(self, path: Path, images: Sequence[str], use_all: bool) -> None:
@@ -130,14 +140,18 @@ class HumanAuthor(Author):
         self.name, self.setup = str(path), {"model": digest(self._texts)}
         self.left_out = {"missing_caption": len(images) - len(found)}
 
-    def write(self, requests: Sequence[Request], paths: Mapping[str, Picture]) -> list[Caption | UserError | None]:
+    def generate(
+        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
+    ) -> list[Caption | UserError | None]:
         return [Caption(image, self._texts[image]) if image in self._texts else None for image, *_ in requests]
 
 
-class FileAuthor(Author):
+class FileCaptions(CaptionSource):
     def __init__(self, path: Path, wanted: Collection[Key]) -> None:
         self._captions, self.left_out = pair_captions(path, wanted)
         self.name, self.setup = str(path), {"model": digest([(key, c.text) for key, c in self._captions.items()])}
 
-    def write(self, requests: Sequence[Request], paths: Mapping[str, Picture]) -> list[Caption | UserError | None]:
+    def generate(
+        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
+    ) -> list[Caption | UserError | None]:
         return [self._captions.get((request.image, request.focus)) for request in requests]

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
-from focus_pl.artifacts.results import Row
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.metrics.bootstrap import interval, overall
 from focus_pl.metrics.scope import OVERALL
 from focus_pl.poca import Objective
 
 
-def lengths(records: Sequence[Row]) -> Row:
+def lengths(records: Sequence[JsonDict]) -> JsonDict:
     """Tokens are the captioner's own, and are known only for a model that ran here."""
     tokens = [record["tokens"] for record in records]
     return {
@@ -22,7 +22,7 @@ def lengths(records: Sequence[Row]) -> Row:
     }
 
 
-def with_intervals(records: Sequence[Row], table: Callable[[Sequence[Row]], Row]) -> Row:
+def with_intervals(records: Sequence[JsonDict], table: Callable[[Sequence[JsonDict]], JsonDict]) -> JsonDict:
     """A benchmark's table, the interval of each row's score, and the table of each source (Table 12)."""
     scores = table(records)
     each = {(record["image"], record["focus"]): record["scores"]["score"] for record in records}
@@ -39,8 +39,8 @@ def with_intervals(records: Sequence[Row], table: Callable[[Sequence[Row]], Row]
 
 
 def with_objective(
-    records: Sequence[Row], objective: Objective | None, shares: Callable[[Row], Mapping[str, float]]
-) -> Row:
+    records: Sequence[JsonDict], objective: Objective | None, shares: Callable[[JsonDict], Mapping[str, float]]
+) -> JsonDict:
     """Adds PoCa's objective to each record, whose `shares` hold its sufficiency, and returns the means."""
     for record in records:
         record.pop("objective", None)  # an earlier run's, under other prices

@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from focus_pl.artifacts.results import Row
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.chat import Chat, ChatError, Reply, TransformersChat
-from focus_pl.chat.images import lasting_settings
+from focus_pl.chat.images import resume_settings
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.vqa import Questions, VQADataModule
 from focus_pl.errors import require
@@ -18,10 +18,10 @@ from focus_pl.metrics.bootstrap import interval
 from focus_pl.metrics.scope import OVERALL
 from focus_pl.metrics.vqa import exact_match, nli_match
 from focus_pl.modules.evaluation.base import Evaluation
-from focus_pl.modules.evaluation.sources import Author, HumanAuthor, SilentAuthor
+from focus_pl.modules.evaluation.sources import CaptionSource, EmptyCaptions, HumanCaptions
 from focus_pl.modules.evaluation.summary import with_objective
 from focus_pl.poca import Objective, prompts
-from focus_pl.utils.distributed import gather, together
+from focus_pl.utils.distributed import gather, sync_errors
 
 DEFAULT_ANSWERER = "google/flan-t5-base"
 MEASURES = ("exact", "nli")
@@ -61,22 +61,22 @@ class VQAEvaluation(Evaluation[Questions]):
         self._nli_model, self._baseline, self._references = nli_model, baseline, references
         self._objective, self._max_failure_rate = objective, max_failure_rate
 
-    def given_author(self) -> Author | None:
+    def existing_captions(self) -> CaptionSource | None:
         if self._baseline == "no_caption":
-            return SilentAuthor()
+            return EmptyCaptions()
         if self._baseline and self._references:
             images = [item.image for item in self.data.items]
-            return HumanAuthor(Path(self._references), images, self._baseline == "human_detailed")
-        return super().given_author()
+            return HumanCaptions(Path(self._references), images, self._baseline == "human_detailed")
+        return super().existing_captions()
 
-    def prepare(self) -> Row:
+    def prepare(self) -> JsonDict:
         self._answerer.load()
         load_cross_encoder(self._nli_model, "cpu")
         if self._objective:
             self._objective.load()
-        return {"answerer": lasting_settings(self._answerer), "nli_model": self._nli_model}
+        return {"answerer": resume_settings(self._answerer), "nli_model": self._nli_model}
 
-    def score(self, pairs: Sequence[tuple[Item[Questions], str]], tally: Tally) -> list[Row]:
+    def score(self, pairs: Sequence[tuple[Item[Questions], str]], tally: Tally) -> list[JsonDict]:
         asked = [(question, caption) for item, caption in pairs for question in item.truth]
         conversations = [prompts.visual_question(question.text, caption or None) for question, caption in asked]
         answers = [_answer(future, tally) for future in self._answerer.submit(conversations)]
@@ -91,10 +91,10 @@ class VQAEvaluation(Evaluation[Questions]):
 
     def check(self, tally: Tally) -> None:
         total = Tally.sum(gather([tally]))
-        with together():
+        with sync_errors():
             total.require_rate(self._max_failure_rate, self._answerer.model)
 
-    def summarize(self, records: Sequence[Row]) -> Row:
+    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
         """Accuracy is over the questions. The bootstrap draws images, each with all its questions."""
         questions = [question for record in records for question in record["questions"]]
         weights = {record["image"]: record["weight"] for record in records}
@@ -122,7 +122,7 @@ def _answer(future: Future[Reply], tally: Tally) -> str | None:
     return reply.text
 
 
-def _record(questions: list[Row]) -> Row:
-    is_whole = all(question["answer"] is not None for question in questions)
-    scores = {name: 100 * fmean(question[name] for question in questions) for name in MEASURES} if is_whole else None
+def _record(questions: list[JsonDict]) -> JsonDict:
+    is_complete = all(question["answer"] is not None for question in questions)
+    scores = {name: 100 * fmean(question[name] for question in questions) for name in MEASURES} if is_complete else None
     return {"questions": questions, "weight": len(questions), "scores": scores}

@@ -13,12 +13,12 @@ from focus_pl.errors import require
 from focus_pl.example import Example
 from focus_pl.modules.grpo.objective import LossType
 from focus_pl.modules.grpo.rollout_log import RolloutLog
-from focus_pl.modules.grpo.rollouts import Group, Row, caption_values
-from focus_pl.modules.grpo.update import Loss, accumulate_gradient, score_reference
+from focus_pl.modules.grpo.rollouts import Group, JsonDict, caption_values
+from focus_pl.modules.grpo.update import LossConfig, accumulate_gradient, score_reference
 from focus_pl.modules.training import Training
 from focus_pl.rewards.scorer import RewardScorer
-from focus_pl.utils.distributed import gather, together
-from focus_pl.utils.stats import Stopwatch, means
+from focus_pl.utils.distributed import gather, sync_errors
+from focus_pl.utils.stats import PhaseTimer, means
 
 
 class GRPO(Training):
@@ -73,11 +73,11 @@ class GRPO(Training):
         self._sampling = Sampling(max_new_tokens, group_size, temperature, sampling_batch_size)
         require(not (vllm and self._lora and self._train_vision), "vLLM takes no adapters on the vision tower")
         cap = vllm.importance_cap if vllm else None
-        self._loss = Loss(loss, beta, clip_low, clip_high, temperature, max_new_tokens, micro_batch_size, cap)
+        self._loss = LossConfig(loss, beta, clip_low, clip_high, temperature, max_new_tokens, micro_batch_size, cap)
         self._vllm_settings = vllm
         self._vllm: VLLMEngine | None = None
         self._updates = updates_per_rollout
-        self._validation_rows: list[Row] = []
+        self._validation_records: list[JsonDict] = []
 
     def configure_callbacks(self) -> Callback:
         return RolloutLog()
@@ -95,7 +95,7 @@ class GRPO(Training):
         unsharded = self._sampler if self._lora else self.policy  # adapters are switched off; weights are copied now
         self._reference = Reference(unsharded, self._is_bf16) if self._loss.beta else None
         if self._vllm_settings:
-            with together():
+            with sync_errors():
                 self._vllm = VLLMEngine(self._sampler, self._vllm_settings, self._lora, self._is_bf16)
 
     def teardown(self, stage: str) -> None:
@@ -107,39 +107,39 @@ class GRPO(Training):
         self._refresh_replica()
 
     def training_step(self, examples: list[Example]) -> dict[str, Any]:
-        clock = Stopwatch(self.device)
-        with clock("step"):
-            groups = self._roll_out(examples, self._sampling, clock)
+        timer = PhaseTimer(self.device)
+        with timer("step"):
+            groups = self._roll_out(examples, self._sampling, timer)
             if self._reference:
-                with clock("reference"), self._reference() as reference:
+                with timer("reference"), self._reference() as reference:
                     for group in groups:
                         score_reference(reference, group, self._loss)
-            updates = [self._update(groups, clock, ends_step=n == self._updates) for n in range(1, self._updates + 1)]
-            with clock("optimizer"):
+            updates = [self._update(groups, timer, ends_step=n == self._updates) for n in range(1, self._updates + 1)]
+            with timer("optimizer"):
                 self._refresh_replica()
-        rows = self._rows(groups)
+        records = self._records(groups)
         flat = (("train/flat_groups", float(is_flat)) for is_flat in gather(group.is_flat() for group in groups))
-        values = [*(pair for update in updates for pair in update.items()), *flat, *caption_values(rows)]
-        self.log_dict(means(values) | clock.seconds, batch_size=1)
-        return {"rows": rows, "groups": groups}
+        values = [*(pair for update in updates for pair in update.items()), *flat, *caption_values(records)]
+        self.log_dict(means(values) | timer.seconds, batch_size=1)
+        return {"records": records, "groups": groups}
 
     def validation_step(self, examples: list[Example]) -> dict[str, Any]:
         greedy = replace(self._sampling, group_size=1, temperature=None)
-        groups = self._roll_out(examples, greedy, Stopwatch(self.device))
-        rows = self._rows(groups)
-        self._validation_rows += rows
-        return {"rows": rows, "groups": groups}
+        groups = self._roll_out(examples, greedy, PhaseTimer(self.device))
+        records = self._records(groups)
+        self._validation_records += records
+        return {"records": records, "groups": groups}
 
     def on_validation_epoch_end(self) -> None:
-        values = means(caption_values(self._validation_rows))
+        values = means(caption_values(self._validation_records))
         self.log_dict({f"val/{name}": value for name, value in values.items()}, batch_size=1)
-        self._validation_rows = []
+        self._validation_records = []
 
-    def _roll_out(self, examples: Sequence[Example], sampling: Sampling, clock: Stopwatch) -> list[Group]:
+    def _roll_out(self, examples: Sequence[Example], sampling: Sampling, timer: PhaseTimer) -> list[Group]:
         """Sample a group for each example, and hand it to the scorer."""
-        with clock("images"), together():
+        with timer("images"), sync_errors():
             prompts = [self.policy.prompt(example.path, example.focus.prompt) for example in examples]
-        with clock("sampling"), together():
+        with timer("sampling"), sync_errors():
             if self._vllm and self.trainer.training:
                 sampled = self._vllm.sample(examples, prompts, sampling)
             else:
@@ -150,17 +150,17 @@ class GRPO(Training):
             groups.append(Group(example, prompt, completions, scores))
         return groups
 
-    def _update(self, groups: Sequence[Group], clock: Stopwatch, ends_step: bool) -> dict[str, float]:
-        statistics = accumulate_gradient(self.policy, groups, self._loss, clock)
+    def _update(self, groups: Sequence[Group], timer: PhaseTimer, ends_step: bool) -> dict[str, float]:
+        statistics = accumulate_gradient(self.policy, groups, self._loss, timer)
         self._scorer.check_failures()
-        with clock("optimizer"):
+        with timer("optimizer"):
             return {f"train/{name}": value for name, value in statistics.items()} | self._step_optimizer(ends_step)
 
     def _refresh_replica(self) -> None:
         if self._replica:
             self._replica.refresh(self.policy)
 
-    def _rows(self, groups: Sequence[Group]) -> list[Row]:
-        with together():
-            rows = [row for group in groups for row in group.rows(self._loss.loss_type)]
-        return gather(rows)
+    def _records(self, groups: Sequence[Group]) -> list[JsonDict]:
+        with sync_errors():
+            records = [record for group in groups for record in group.records(self._loss.loss_type)]
+        return gather(records)

@@ -27,7 +27,7 @@ class RolloutLog(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.is_global_zero and self._path.exists():
-            _set_aside(self._path, trainer.global_step)
+            _move_abandoned(self._path, trainer.global_step)
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any) -> None:
         self._record(trainer, "train", outputs, CARD_STEPS)
@@ -41,7 +41,7 @@ class RolloutLog(Callback):
         # Lightning numbers a step's curves from 0, and validation by the step that it follows.
         step = trainer.global_step if trainer.sanity_checking else trainer.global_step - 1
         append_journal(
-            self._path, ({"version": VERSION, "step": step, "split": split} | row for row in outputs["rows"])
+            self._path, ({"version": VERSION, "step": step, "split": split} | record for record in outputs["records"])
         )
         boards = [logger.experiment for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
         for group in outputs["groups"] if boards else ():
@@ -52,7 +52,7 @@ class RolloutLog(Callback):
                     board.add_image(tag, np.array(_card(group)), step, dataformats="HWC")
 
 
-def _set_aside(path: Path, step: int) -> None:
+def _move_abandoned(path: Path, step: int) -> None:
     """A killed run has rollouts past its checkpoint. Those steps come again, so their lines move out."""
     with path.open("rb+") as file:
         start = 0

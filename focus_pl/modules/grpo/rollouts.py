@@ -13,7 +13,7 @@ from focus_pl.example import Example
 from focus_pl.modules.grpo.objective import LossType, group_advantages, is_flat
 from focus_pl.rewards.base import Score
 
-Row = dict[str, Any]
+JsonDict = dict[str, Any]
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Group:
     reference_log_probs: list[Tensor] = field(default_factory=list)
     old_log_probs: list[Tensor] = field(default_factory=list)
 
-    def packed_rows(self, size: int | None) -> list[slice]:
+    def micro_batches(self, size: int | None) -> list[slice]:
         size = size or len(self.completions)
         return [slice(start, start + size) for start in range(0, len(self.completions), size)]
 
@@ -42,7 +42,7 @@ class Group:
     def is_flat(self) -> bool:
         return is_flat(self._judged())
 
-    def rows(self, loss_type: LossType) -> list[Row]:
+    def records(self, loss_type: LossType) -> list[JsonDict]:
         """The samples as `rollouts.jsonl` keeps them."""
         samples = zip(self.completions, self.scores.result(), self.advantages(loss_type), strict=True)
         return [
@@ -64,10 +64,10 @@ class Group:
         return torch.tensor([reward for reward in self.rewards() if reward is not None], dtype=torch.float64)
 
 
-def caption_values(rows: Sequence[Row]) -> Iterator[tuple[str, float]]:
+def caption_values(records: Sequence[JsonDict]) -> Iterator[tuple[str, float]]:
     """What shows a reward's shortcuts, over all captions and for each focus."""
-    for row in rows:
-        values = {"length": row["tokens"], "empty": not row["caption"], "cut_off": row["cut_off"]}
-        for name, value in (values | {"entropy": row["entropy"]}).items():
+    for record in records:
+        values = {"length": record["tokens"], "empty": not record["caption"], "cut_off": record["cut_off"]}
+        for name, value in (values | {"entropy": record["entropy"]}).items():
             yield f"captions/{name}", float(value)
-            yield f"focus_{row['focus']}/{name}", float(value)
+            yield f"focus_{record['focus']}/{name}", float(value)

@@ -10,12 +10,12 @@ from focus_pl.backbones.policy import Policy
 from focus_pl.modules.grpo.objective import LossType, importance_weights, loss_denominator, loss_numerator, token_losses
 from focus_pl.modules.grpo.rollouts import Group
 from focus_pl.modules.runtime.optimizer import backward, divide_gradient
-from focus_pl.utils.distributed import gather, together
-from focus_pl.utils.stats import Stopwatch
+from focus_pl.utils.distributed import gather, sync_errors
+from focus_pl.utils.stats import PhaseTimer
 
 
 @dataclass(frozen=True)
-class Loss:
+class LossConfig:
     loss_type: LossType
     beta: float
     clip_low: float
@@ -26,16 +26,18 @@ class Loss:
     importance_cap: float | None = None  # None trusts the sampler to have drawn from the policy
 
 
-def log_probs(policy: Policy, group: Group, row: slice, loss: Loss) -> Tensor:
-    return policy(group.prompt, [completion.ids for completion in group.completions[row]], loss.temperature)
+def log_probs(policy: Policy, group: Group, micro_batch: slice, loss: LossConfig) -> Tensor:
+    return policy(group.prompt, [completion.ids for completion in group.completions[micro_batch]], loss.temperature)
 
 
-def score_reference(reference: Policy, group: Group, loss: Loss) -> None:
-    rows = group.packed_rows(loss.micro_batch_size)
-    group.reference_log_probs = [log_probs(reference, group, row, loss) for row in rows]
+def score_reference(reference: Policy, group: Group, loss: LossConfig) -> None:
+    micro_batches = group.micro_batches(loss.micro_batch_size)
+    group.reference_log_probs = [log_probs(reference, group, micro_batch, loss) for micro_batch in micro_batches]
 
 
-def accumulate_gradient(policy: Policy, groups: Sequence[Group], loss: Loss, clock: Stopwatch) -> dict[str, float]:
+def accumulate_gradient(
+    policy: Policy, groups: Sequence[Group], loss: LossConfig, timer: PhaseTimer
+) -> dict[str, float]:
     """Leave the loss's gradient on the policy's weights, and return the loss's statistics.
 
     Each group is trained on as soon as its rewards come. The divisor depends on how many samples
@@ -43,11 +45,11 @@ def accumulate_gradient(policy: Policy, groups: Sequence[Group], loss: Loss, clo
     """
     sums, lengths = [], []
     for group in groups:
-        with clock("waiting_for_rewards"), together():
+        with timer("waiting_for_rewards"), sync_errors():
             advantages = group.advantages(loss.loss_type)
-        with clock("policy"):
-            for index, row in enumerate(group.packed_rows(loss.micro_batch_size)):
-                sums.append(_backward(policy, group, index, row, advantages[row], loss))
+        with timer("policy"):
+            for index, micro_batch in enumerate(group.micro_batches(loss.micro_batch_size)):
+                sums.append(_backward(policy, group, index, micro_batch, advantages[micro_batch], loss))
         lengths += [len(c.ids) for c, kept in zip(group.completions, advantages, strict=True) if kept is not None]
 
     counted = torch.tensor(gather(lengths))
@@ -61,14 +63,14 @@ def accumulate_gradient(policy: Policy, groups: Sequence[Group], loss: Loss, clo
 
 
 def _backward(
-    policy: Policy, group: Group, index: int, row: slice, advantages: Sequence[float | None], loss: Loss
+    policy: Policy, group: Group, index: int, micro_batch: slice, advantages: Sequence[float | None], loss: LossConfig
 ) -> Tensor:
     """One packed row. A failed sample is masked and not skipped, since all ranks must run equally many rows."""
-    current = log_probs(policy, group, row, loss)
+    current = log_probs(policy, group, micro_batch, loss)
     if index == len(group.old_log_probs):  # the first update, whose policy is the one that sampled
         group.old_log_probs.append(current.detach())
     old = group.old_log_probs[index]
-    completions = group.completions[row]
+    completions = group.completions[micro_batch]
     lengths = torch.tensor([len(completion.ids) for completion in completions], device=current.device)
     kept = current.new_tensor([advantage is not None for advantage in advantages]).repeat_interleave(lengths)
     sampled = current.new_tensor([value for completion in completions for value in completion.log_probs])

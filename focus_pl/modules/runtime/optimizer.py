@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from focus_pl.backbones.sharding import for_saving, like, own_part
+from focus_pl.backbones.sharding import gather_to_cpu, local_shard, shard_like
 from focus_pl.utils.distributed import world_size
 from focus_pl.utils.seeds import derive_seed
 
@@ -18,7 +18,7 @@ class NamedAdamW(torch.optim.AdamW):
 
     def state_dict(self) -> dict[str, Any]:
         state = {
-            name: {key: for_saving(value) for key, value in self.state[weight].items()}
+            name: {key: gather_to_cpu(value) for key, value in self.state[weight].items()}
             for name, weight in self._named()
             if weight in self.state
         }
@@ -28,7 +28,7 @@ class NamedAdamW(torch.optim.AdamW):
         for name, weight in self._named():
             if saved := state_dict["state"].get(name):
                 self.state[weight] = {
-                    key: value.to(weight.device, copy=True) if key == "step" else like(weight, value)
+                    key: value.to(weight.device, copy=True) if key == "step" else shard_like(weight, value)
                     for key, value in saved.items()
                 }
 
@@ -48,7 +48,7 @@ class RoundingAdamW(NamedAdamW):
         result = closure() if closure else None
         for name, weight in self._named():
             if weight.grad is not None:
-                self._update(name, weight, own_part(weight.grad).float())
+                self._update(name, weight, local_shard(weight.grad).float())
         return result
 
     def _update(self, name: str, weight: Tensor, gradient: Tensor) -> None:
@@ -56,7 +56,7 @@ class RoundingAdamW(NamedAdamW):
         if not state:
             state["step"] = torch.zeros((), device=weight.device)
             state["exp_avg"], state["exp_avg_sq"] = torch.zeros_like(weight), torch.zeros_like(weight)
-        stored = [own_part(tensor) for tensor in (weight, state["exp_avg"], state["exp_avg_sq"])]
+        stored = [local_shard(tensor) for tensor in (weight, state["exp_avg"], state["exp_avg_sq"])]
         value, mean, square = exact = [tensor.float() for tensor in stored]
         settings = {key: group[key] for key in ("lr", "weight_decay", "eps", "amsgrad", "maximize", "fused")}
         settings["beta1"], settings["beta2"] = group["betas"]

@@ -9,11 +9,11 @@ from focus_pl.rewards.scene.align import Alignment, Grades
 from focus_pl.rewards.scene.parse import ParsedCaption
 from focus_pl.scene import Scene
 
-OF_LANGUAGE = ("redundancy", "disfluency")  # PoCa's equations 3 and 4
-COSTS = ("silence", "invention", "contradiction", "repetition", "noun_list", *OF_LANGUAGE)
+LANGUAGE_COSTS = ("redundancy", "disfluency")  # PoCa's equations 3 and 4
+COSTS = ("silence", "invention", "contradiction", "repetition", "noun_list", *LANGUAGE_COSTS)
 
 # The silence of a caption whose nouns match nothing. It may be true, and a full price would drown its group's signal.
-BESIDE_THE_POINT = 0.25
+OFF_TOPIC = 0.25
 
 # Nouns that speak of the picture, and claim no object in it.
 _FRAME = words(
@@ -22,28 +22,32 @@ _FRAME = words(
 )
 
 
-def invented_nouns(caption: ParsedCaption, scene: Scene, whole: Alignment) -> list[str]:
+def invented_nouns(caption: ParsedCaption, scene: Scene, alignment: Alignment) -> list[str]:
     """Those that match no object, and stand nowhere in the annotations. They may be true all the same."""
     texts = (text for item in scene.objects for text in (item.category, item.description or "", *item.relations))
-    known = {*re.findall(r"\w+", " ".join(texts).lower()), *(match.noun for match in whole.matches.values()), *_FRAME}
+    known = {
+        *re.findall(r"\w+", " ".join(texts).lower()),
+        *(match.noun for match in alignment.matches.values()),
+        *_FRAME,
+    }
     return [noun for noun in caption.nouns if known.isdisjoint(noun_forms(noun))]
 
 
-def contradictions(whole: Alignment, grades: Grades) -> int | None:
+def contradictions(alignment: Alignment, grades: Grades) -> int | None:
     """Descriptions graded 0 although their object is named, which alone earns 1. None if a grade is missing."""
-    asked = {question for question in whole.attributes if question.evidence}
+    asked = {question for question in alignment.attributes if question.evidence}
     return sum(grades[question].score == 0 for question in asked) if asked <= grades.keys() else None
 
 
-def scene_costs(caption: ParsedCaption, scene: Scene, whole: Alignment, grades: Grades) -> dict[str, float | None]:
+def scene_costs(caption: ParsedCaption, scene: Scene, alignment: Alignment, grades: Grades) -> dict[str, float | None]:
     return {
-        "silence": 0.0 if whole.matches else BESIDE_THE_POINT if caption.nouns else 1.0,
-        "invention": len(invented_nouns(caption, scene, whole)),
-        "contradiction": contradictions(whole, grades),
+        "silence": 0.0 if alignment.matches else OFF_TOPIC if caption.nouns else 1.0,
+        "invention": len(invented_nouns(caption, scene, alignment)),
+        "contradiction": contradictions(alignment, grades),
         "repetition": caption.repeated,
         "noun_list": caption.listed,
     }
 
 
 def language_costs(text: str, wanted: Collection[str], model: str) -> dict[str, float]:
-    return {name: getattr(load_coder(model), name)(text) for name in OF_LANGUAGE if name in wanted}
+    return {name: getattr(load_coder(model), name)(text) for name in LANGUAGE_COSTS if name in wanted}

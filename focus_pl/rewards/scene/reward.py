@@ -17,14 +17,14 @@ from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from focus_pl.rewards.base import Reward, Score
 from focus_pl.rewards.scene.align import Alignment, RelationEvidence, align, judged
 from focus_pl.rewards.scene.components import weighted_reward
-from focus_pl.rewards.scene.costs import COSTS, OF_LANGUAGE, language_costs, scene_costs
+from focus_pl.rewards.scene.costs import COSTS, LANGUAGE_COSTS, language_costs, scene_costs
 from focus_pl.rewards.scene.match import match_objects
 from focus_pl.rewards.scene.parse import ParsedCaption, parse_captions
 from focus_pl.rewards.scene.presets import PRESETS, AttributeMean, NoRelation, ObjectScore, PresetName, RegionMatching
 from focus_pl.scene import REGIONS, Scene
 
 # Threads take turns with spaCy and the embedder, and wait for the judge together.
-_READING = threading.Lock()
+_NLP_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -106,10 +106,12 @@ class SceneReward(Reward):
         require(-1 <= self._switches.threshold <= 1, f"threshold is a cosine, from -1 to 1, not {threshold}")
         require(0 <= self._switches.object_scale <= 1, f"object_scale must be from 0 to 1, not {object_scale}")
         require(0 <= self._switches.penalty < math.inf, f"penalty is a size, 0 or more, not {penalty}")
-        for name, price in (costs or {}).items():
+        for name, weight in (costs or {}).items():
             require_known("cost", name, COSTS)
-            require(0 <= price < math.inf, f"the cost of {name} is a price, 0 or more, not {price}")
-        self._prices = {name: price for name, price in {**self._switches.costs, **(costs or {})}.items() if price}
+            require(0 <= weight < math.inf, f"the cost of {name} is a price, 0 or more, not {weight}")
+        self._cost_weights = {
+            name: weight for name, weight in {**self._switches.costs, **(costs or {})}.items() if weight
+        }
         self.judge = judge or NLIJudge()
         self.concurrent = self.judge.concurrent
         self._fixed = weighting == "fixed"
@@ -124,7 +126,7 @@ class SceneReward(Reward):
     def load(self) -> None:
         load_pipeline(self._spacy_model)
         load_embedder(self._embedder)
-        if self._prices.keys() & OF_LANGUAGE:
+        if self._cost_weights.keys() & LANGUAGE_COSTS:
             load_coder(self._language_model)
         self.judge.load()
 
@@ -146,25 +148,25 @@ class SceneReward(Reward):
         """Score captions of one scene. A component of weight 0 costs no judge call, unless all are wanted."""
         weights = self._weights(focus)
         wanted = COMPONENTS if every_component else [name for name, weight in weights.items() if weight]
-        with _READING:
+        with _NLP_LOCK:
             parsed = parse_captions(load_pipeline(self._spacy_model), captions)
             load_embedder(self._embedder).embed([noun for caption in parsed for noun in caption.nouns])  # in one batch
             aligned = [self._align(caption, scene) for caption in parsed]
-            of_language = [language_costs(text, self._prices, self._language_model) for text in captions]
+            language_terms = [language_costs(text, self._cost_weights, self._language_model) for text in captions]
         questions = (question for parts in aligned for question in _questions(parts, wanted) if question.evidence)
         grades = ask_grades(self.judge, questions, tally or Tally())
         scores = []
-        for caption, parts, measured in zip(parsed, aligned, of_language, strict=True):
-            costs = scene_costs(caption, scene, parts["scene"], grades) | measured if self._prices else {}
+        for caption, parts, measured in zip(parsed, aligned, language_terms, strict=True):
+            costs = scene_costs(caption, scene, parts["scene"], grades) | measured if self._cost_weights else {}
             components = self._components(parts, grades)
-            components |= {name: value for name in self._prices if (value := costs[name]) is not None}
+            components |= {name: value for name in self._cost_weights if (value := costs[name]) is not None}
             scores.append(SceneScore(weighted_reward(weights, components), components, weights, caption, parts, grades))
         return scores
 
     def _weights(self, focus: Focus) -> dict[str, float]:
-        row = GENERAL.weights if self._fixed else focus.weights
-        signed = {name: weight * self._penalty if weight < 0 else weight for name, weight in row.items()}
-        return signed | {name: -price for name, price in self._prices.items()}
+        weights = GENERAL.weights if self._fixed else focus.weights
+        signed = {name: weight * self._penalty if weight < 0 else weight for name, weight in weights.items()}
+        return signed | {name: -weight for name, weight in self._cost_weights.items()}
 
     def _align(self, caption: ParsedCaption, scene: Scene) -> dict[str, Alignment]:
         embedder, nouns, switches = load_embedder(self._embedder), list(caption.nouns), self._switches

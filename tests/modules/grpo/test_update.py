@@ -8,7 +8,7 @@ import torch
 
 from focus_pl.backbones.tuning import LoRA
 from focus_pl.modules.grpo.update import accumulate_gradient, score_reference
-from focus_pl.utils.stats import Stopwatch
+from focus_pl.utils.stats import PhaseTimer
 from tests.helpers import (
     assert_same_gradient,
     chat_inputs,
@@ -38,7 +38,7 @@ def make_groups(policy, reference, images, loss, completions=COMPLETIONS, reward
 
 
 def update(policy, groups, loss):
-    statistics = accumulate_gradient(policy, groups, loss, Stopwatch(policy.device))
+    statistics = accumulate_gradient(policy, groups, loss, PhaseTimer(policy.device))
     return statistics, take_gradient(policy)
 
 

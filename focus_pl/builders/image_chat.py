@@ -6,17 +6,17 @@ from pathlib import Path
 
 from focus_pl.builders.build import TaskError
 from focus_pl.chat import Chat, ChatError, Conversation, Reply
-from focus_pl.chat.images import picture
+from focus_pl.chat.images import load_resized
 from focus_pl.errors import UserError
 from focus_pl.language.sentences import plain_lines
 
 
-class Viewer:
+class ImageChat:
     def __init__(self, chat: Chat, path: Path) -> None:
         self.made_by = f"model: {chat.model}"
         self._chat = chat
         try:
-            self._images = (picture(path),)
+            self._images = (load_resized(path),)
         except UserError as error:
             raise TaskError(str(error)) from error
 
