@@ -58,6 +58,8 @@ class Record:
     def name(self, name: str) -> str:
         """A field that identifies something: text that is not blank, or a whole number."""
         value = self.value(name)
+        if type(value) is str and value.isascii() and (text := value.strip()):  # the usual case, millions of times
+            return text
         is_integer = type(value) is int or (type(value) is float and value.is_integer())
         text = str(int(value)) if is_integer else self.text(name)
         if not text:

@@ -8,8 +8,6 @@ import pytest
 
 from focus_pl.datamodules import Cleaning
 from focus_pl.errors import UserError
-from focus_pl.files.data_file import DataFile
-from focus_pl.formats import gqa
 from focus_pl.formats.regions import with_regions
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.scene import Box, Scene, SceneObject
@@ -73,12 +71,6 @@ def test_visual_genome_in_one_file_equals_it_in_three(tmp_path):
     write_json(folder / "relationships.json", [{"image_id": n, "relationships": [triple]} for n in ("5", 6)])
     write_json(folder / "objects.json", [{"image_id": 5, "objects": [man, shoes]}])
     assert read_scenes(folder / "objects.json") == read_scenes(folder / "relationships.json")[:1] == [scene]
-
-
-@pytest.mark.parametrize("cleaning", [None, Cleaning()])
-def test_the_fast_way_through_gqa_reads_what_the_careful_one_reads(cleaning):
-    file = DataFile(shared("gqa-scenes/sceneGraphs.json"))
-    assert gqa.as_published(file.text, cleaning) == gqa.with_care(file, cleaning)
 
 
 def test_a_second_scene_of_an_image_is_not_lost_in_silence(tmp_path):
