@@ -1,4 +1,4 @@
-"""Keeps `checkpoints/last.ckpt` up to date, and stops a run where it can resume."""
+"""Atomic checkpoint files, and the callback that saves `checkpoints/last.ckpt` and handles signals."""
 
 import logging
 import os
@@ -23,9 +23,16 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") i
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Writes beside the file and renames. Reads by mapping, so that a node's ranks share one copy."""
+    """Writes a local file beside its target and renames it, and reads it by mmap. URLs are left to Lightning.
+
+    Lightning's own local save copies the checkpoint in memory and stages it in the temporary folder, so across
+    file systems a kill can truncate the earlier checkpoint. With mmap, a node's ranks share one copy.
+    """
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        if "://" in str(path):
+            super().save_checkpoint(checkpoint, path, storage_options)
+            return
         path = Path(path)
         partial = path.with_name(f"{path.name}.partial")
         try:
@@ -40,6 +47,8 @@ class AtomicCheckpointIO(TorchCheckpointIO):
         partial.replace(path)
 
     def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: bool | None = None) -> dict[str, Any]:
+        if "://" in str(path):
+            return super().load_checkpoint(path, weights_only=True)
         return load_file(Path(path))
 
 
