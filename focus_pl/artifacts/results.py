@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from focus_pl.errors import require
 from focus_pl.files.data_file import DataFile
@@ -16,6 +16,32 @@ SETUP, CAPTIONS, RECORDS, SUMMARY = "setup.json", "captions.jsonl", "records.jso
 ROLLOUTS = "rollouts.jsonl"  # of a training
 
 JsonDict = dict[str, Any]
+ScoreTable = dict[str, dict[str, float | None]]  # by category (and "overall"), then by measure
+
+
+class Summary(TypedDict, total=False):
+    """`summary.json`, which is built in parts. A finished one has every key down to `left_out`."""
+
+    benchmark: str
+    model: str
+    data: str
+    setup: JsonDict
+    scores: ScoreTable
+    captions: int
+    empty_captions: int
+    cut_off_captions: int
+    mean_words: float
+    mean_tokens: float | None
+    left_out: dict[str, int]  # by reason
+    judge: str  # SCoPE, CompreCap and VQA
+    objective: JsonDict  # PoCa's, if asked for: its settings and terms
+    intervals: dict[str, tuple[float, float] | None]  # SCoPE and CompreCap, by category
+    strata: dict[str, ScoreTable]  # SCoPE and CompreCap, by source data set
+    measure_intervals: dict[str, tuple[float, float] | None]  # VQA
+    questions: int  # VQA
+    mean_answer_characters: float  # VQA
+    implementations: dict[str, str]  # caption metrics
+    not_computed: dict[str, str]  # caption metrics, with the reason
 
 
 class Results:
@@ -41,13 +67,13 @@ class Results:
     def append(self, name: str, records: Iterable[JsonDict]) -> None:
         append_journal(self.folder / name, ({"version": VERSION} | record for record in records))
 
-    def finish(self, records: Iterable[JsonDict], summary: JsonDict) -> None:
+    def finish(self, records: Iterable[JsonDict], summary: Summary) -> None:
         write_text(self.folder / RECORDS, as_json_lines({"version": VERSION} | record for record in records))
-        self._write(SUMMARY, summary)
+        self._write(SUMMARY, dict(summary))
 
-    def summary(self) -> JsonDict:
+    def summary(self) -> Summary:
         require((self.folder / SUMMARY).exists(), f"{self.folder} holds no finished test: it has no {SUMMARY}")
-        return self._read(SUMMARY)
+        return cast(Summary, self._read(SUMMARY))
 
     def records(self) -> list[JsonDict]:
         return list(json_records(read_text(self.folder / RECORDS), self.folder / RECORDS))

@@ -38,8 +38,8 @@ def comparison(runs: Sequence[Run]) -> Table:
     for measure in first.measures:
         _add_intervals(table, methods, measure, "scores", digits)
     for name, seeds in methods.items():
-        for unit in ("words", "tokens"):
-            table.rows[name][unit] = _over_seeds([seed.summary[f"mean_{unit}"] for seed in seeds], 0)
+        table.rows[name]["words"] = _over_seeds([seed.summary["mean_words"] for seed in seeds], 0)
+        table.rows[name]["tokens"] = _over_seeds([seed.summary["mean_tokens"] for seed in seeds], 0)
         table.notes += _notes(name, seeds)
     table.notes.append(
         "Brackets hold 95% image-bootstrap intervals; a difference is paired, on the items of both runs."
@@ -109,9 +109,9 @@ def _difference(paired: Scores, baseline: Run, digits: int) -> Cell:
 
 def _notes(name: str, seeds: Sequence[Run]) -> list[str]:
     notes = [f"{name}: mean ± deviation over {len(seeds)} seeds."] if len(seeds) > 1 else []
-    for seed in seeds:
-        empty, cut_off, left_out = (seed.summary[key] for key in ("empty_captions", "cut_off_captions", "left_out"))
+    for summary in (seed.summary for seed in seeds):
+        empty, cut_off, left_out = summary["empty_captions"], summary["cut_off_captions"], summary["left_out"]
         notes += [f"{name}: {empty} captions are empty, and {cut_off} cut off."] if empty or cut_off else []
         notes += [f"{name}: left out {count} for {why.replace('_', ' ')}." for why, count in left_out.items() if count]
-        notes += [f"{name}: {metric} is {how}." for metric, how in seed.summary.get("implementations", {}).items()]
+        notes += [f"{name}: {metric} is {how}." for metric, how in summary.get("implementations", {}).items()]
     return notes

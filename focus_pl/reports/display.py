@@ -2,7 +2,8 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
+
+from focus_pl.artifacts.results import Summary
 
 
 def printable(text: str) -> str:
@@ -36,7 +37,7 @@ def metrics_table(
     return "\n".join(f"{row}  {printable(notes[name])}" for row, name in zip(rows.splitlines(), values, strict=True))
 
 
-def summary_report(summary: Mapping[str, Any]) -> str:
+def summary_report(summary: Summary) -> str:
     heading = printable(f"{summary['benchmark']} of {summary['model']} on {summary['data']}")
     if pyramid := summary["setup"].get("pyramid"):
         heading += "\nPyramid: depth {depth}, {rows} x {columns}, merge {merge}".format(**pyramid)
@@ -61,14 +62,14 @@ def summary_report(summary: Mapping[str, Any]) -> str:
     return "\n\n".join([*parts, " ".join(notes)])
 
 
-def _answers_table(summary: Mapping[str, Any]) -> str:
+def _answers_table(summary: Summary) -> str:
     rows = [[f"{summary['questions']} questions", "Accuracy", "95% interval"]]
     for name, value in summary["scores"]["overall"].items():
         rows.append([name, number(value), " to ".join(map(number, summary["measure_intervals"][name] or [None]))])
     return f"{table(rows)}\nAnswers have {summary['mean_answer_characters']:.1f} characters on average."
 
 
-def _judged_table(summary: Mapping[str, Any]) -> str:
+def _judged_table(summary: Summary) -> str:
     rows = [["", *map(str.capitalize, summary["scores"]["overall"]), "95% interval"]]
     for category, row in summary["scores"].items():
         bounds = summary["intervals"].get(category)

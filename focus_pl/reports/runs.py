@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 
-from focus_pl.artifacts.results import ROLLOUTS, SUMMARY, JsonDict, Results
+from focus_pl.artifacts.results import ROLLOUTS, SUMMARY, JsonDict, Results, Summary
 from focus_pl.errors import require
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.record import Record
@@ -23,7 +23,7 @@ class Run:
 
     name: str
     folder: Path
-    summary: JsonDict
+    summary: Summary
     records: list[JsonDict]
     title: str = ""  # of its scale
 
@@ -101,7 +101,7 @@ def mean_scores(seeds: Sequence[Run], measure: str, field: str = "scores") -> Sc
     return {key: fmean(scores[key] for scores in each) for key in each[0] if all(key in scores for scores in each)}
 
 
-def _title(summary: JsonDict) -> str:
+def _title(summary: Summary) -> str:
     judge = f", judged by {summary['judge']}" if "judge" in summary else ""
     preset = summary["setup"]["scoring"].get("preset")
     return f"{summary['benchmark']}{f' ({preset})' if preset else ''} on {summary['data']}{judge}"

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from lightning import LightningModule
 
 from focus_pl.artifacts.checkpoint import SavedPolicy
-from focus_pl.artifacts.results import CAPTIONS, RECORDS, JsonDict, Results
+from focus_pl.artifacts.results import CAPTIONS, RECORDS, JsonDict, Results, Summary
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy, restore_policy
 from focus_pl.chat import Chat, ChatError
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
@@ -58,7 +58,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
 
     benchmark: ClassVar[str]
     data_class: ClassVar[type]
-    summary: JsonDict | None = None
+    summary: Summary | None = None
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         """Each caption's own fields of its record. `scores` is None where a verdict failed."""
 
     @abstractmethod
-    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
+    def summarize(self, records: Sequence[JsonDict]) -> Summary:
         """The summary's own fields, from the records that have scores. The first rank calls it."""
 
     def check(self, tally: Tally) -> None:
@@ -161,8 +161,8 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         if self._caption_only or not self.trainer.is_global_zero:
             return
         failed = {"failed_caption": len(self._failures), "failed_verdict": len(records) - len(scored)}
-        names = {"benchmark": self.benchmark, "model": self._caption_source.name, "data": self.data.name}
-        left_out = {"left_out": {**self.data.left_out, **self._caption_source.left_out, **failed}}
+        names: Summary = {"benchmark": self.benchmark, "model": self._caption_source.name, "data": self.data.name}
+        left_out: Summary = {"left_out": {**self.data.left_out, **self._caption_source.left_out, **failed}}
         self.summary = names | {"setup": self._setup()} | self.summarize(scored) | lengths(scored) | left_out
         self._results.finish(records, self.summary)
         rows = self.summary["scores"].items()

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 from typing import Any
 
-from focus_pl.artifacts.results import JsonDict
+from focus_pl.artifacts.results import JsonDict, ScoreTable
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.comprecap import CompreCapDataModule
 from focus_pl.focus import resolve_focuses
@@ -53,7 +53,7 @@ class CompreCapEvaluation(JudgedEvaluation[Scene]):
             finally:
                 tally.add(Tally.sum(tallies))
 
-    def table(self, records: Sequence[JsonDict]) -> JsonDict:
+    def table(self, records: Sequence[JsonDict]) -> ScoreTable:
         each = {name: [r["scores"]["score"] for r in records if r["focus"] == name] for name in self.data.categories}
         means = {name: fmean(scores) if scores else None for name, scores in each.items()}
         means[OVERALL] = fmean(map(fmean, each.values())) if all(each.values()) else None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from focus_pl.artifacts.results import JsonDict
+from focus_pl.artifacts.results import JsonDict, Summary
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.references import ReferenceDataModule
 from focus_pl.judges.asking import Tally
@@ -34,11 +34,11 @@ class CaptionEvaluation(Evaluation[References]):
         """The metrics wait for the whole set, from which CIDEr takes its document frequencies."""
         return [{"references": item.truth, "scores": {}} for item, _ in pairs]
 
-    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
+    def summarize(self, records: Sequence[JsonDict]) -> Summary:
         captions, references = ([record[name] for record in records] for name in ("caption", "references"))
         paths = [self.paths[record["image"]] for record in records] if self.paths else []
         outcome = Corpus(captions, references, paths, str(self.device)).measure(self._metrics)
         for record, scores in zip(records, outcome.each, strict=True):
             record["scores"] = scores
-        notes = {"implementations": outcome.implementations, "not_computed": outcome.not_computed}
+        notes: Summary = {"implementations": outcome.implementations, "not_computed": outcome.not_computed}
         return {"scores": {OVERALL: outcome.values}, **notes}

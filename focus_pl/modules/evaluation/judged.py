@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from focus_pl.artifacts.results import JsonDict
+from focus_pl.artifacts.results import JsonDict, ScoreTable, Summary
 from focus_pl.errors import require
 from focus_pl.judges import Judge, NLIJudge
 from focus_pl.judges.asking import Tally
@@ -29,7 +29,7 @@ class JudgedEvaluation(Evaluation[T]):
         self.judge, self._max_failure_rate = judge or NLIJudge(), max_failure_rate
 
     @abstractmethod
-    def table(self, records: Sequence[JsonDict]) -> JsonDict:
+    def table(self, records: Sequence[JsonDict]) -> ScoreTable:
         """The measures of each category, and overall."""
 
     def prepare(self) -> JsonDict:
@@ -41,5 +41,5 @@ class JudgedEvaluation(Evaluation[T]):
         with sync_errors():
             total.require_rate(self._max_failure_rate, self.judge.name)
 
-    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
-        return {"judge": self.judge.name} | with_intervals(records, self.table)
+    def summarize(self, records: Sequence[JsonDict]) -> Summary:
+        return {"judge": self.judge.name, **with_intervals(records, self.table)}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from focus_pl.artifacts.results import JsonDict
+from focus_pl.artifacts.results import JsonDict, ScoreTable, Summary
 from focus_pl.datamodules.benchmark import Item
 from focus_pl.datamodules.scope import SCoPEDataModule
 from focus_pl.judges import Claim, Verdict
@@ -34,7 +34,7 @@ class SCoPEEvaluation(JudgedEvaluation[FactLists]):
             self._objective.load()
         return super().prepare()
 
-    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
+    def summarize(self, records: Sequence[JsonDict]) -> Summary:
         importance = {item.key: item.truth.importance for item in self.data.items}
 
         def shares(record: JsonDict) -> dict[str, float]:
@@ -47,11 +47,11 @@ class SCoPEEvaluation(JudgedEvaluation[FactLists]):
         verdicts = ask_verdicts(self.judge, claims, tally)
         return [{"judge": self.judge.name} | _record(item.truth, text, verdicts) for item, text in pairs]
 
-    def table(self, records: Sequence[JsonDict]) -> JsonDict:
+    def table(self, records: Sequence[JsonDict]) -> ScoreTable:
         metric = SCoPE(self.data.categories, sync_on_compute=False)  # these are all ranks' records
         for record in records:
             metric.update(record["focus"], _verdicts(record["include"]), _verdicts(record["avoid"]))
-        table: JsonDict = {}
+        table: ScoreTable = {}
         for key, value in metric.compute().items():
             category, _, measure = key.rpartition("/")
             table.setdefault(category, {})[measure] = None if math.isnan(value) else float(value)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from statistics import fmean
 
-from focus_pl.artifacts.results import JsonDict
+from focus_pl.artifacts.results import JsonDict, ScoreTable, Summary
 from focus_pl.metrics.bootstrap import interval, overall
 from focus_pl.metrics.scope import OVERALL
 from focus_pl.poca import Objective
 
 
-def lengths(records: Sequence[JsonDict]) -> JsonDict:
+def lengths(records: Sequence[JsonDict]) -> Summary:
     """Tokens are the captioner's own, and are known only for a model that ran here."""
     tokens = [record["tokens"] for record in records]
     return {
@@ -22,7 +22,7 @@ def lengths(records: Sequence[JsonDict]) -> JsonDict:
     }
 
 
-def with_intervals(records: Sequence[JsonDict], table: Callable[[Sequence[JsonDict]], JsonDict]) -> JsonDict:
+def with_intervals(records: Sequence[JsonDict], table: Callable[[Sequence[JsonDict]], ScoreTable]) -> Summary:
     """A benchmark's table, the interval of each row's score, and the table of each source (Table 12)."""
     scores = table(records)
     each = {(record["image"], record["focus"]): record["scores"]["score"] for record in records}
@@ -40,7 +40,7 @@ def with_intervals(records: Sequence[JsonDict], table: Callable[[Sequence[JsonDi
 
 def with_objective(
     records: Sequence[JsonDict], objective: Objective | None, shares: Callable[[JsonDict], Mapping[str, float]]
-) -> JsonDict:
+) -> Summary:
     """Adds PoCa's objective to each record, whose `shares` hold its sufficiency, and returns the means."""
     for record in records:
         record.pop("objective", None)  # an earlier run's, under other prices

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-from focus_pl.artifacts.results import JsonDict
+from focus_pl.artifacts.results import JsonDict, Summary
 from focus_pl.chat import Chat, ChatError, Reply, TransformersChat
 from focus_pl.chat.images import resume_settings
 from focus_pl.datamodules.benchmark import Item
@@ -82,24 +82,24 @@ class VQAEvaluation(Evaluation[Questions]):
         answers = [_answer(future, tally) for future in self._answerer.submit(conversations)]
         answered = [(answer or "", question.answers) for answer, (question, _) in zip(answers, asked, strict=True)]
         entailed = nli_match(load_cross_encoder(self._nli_model, "cpu"), answered)
-        rows = (
+        results = (
             {"question": question.text, "truths": question.answers, "answer": answer}
             | ({} if answer is None else {"exact": exact_match(answer, question.answers), "nli": nli})
             for (question, _), answer, nli in zip(asked, answers, entailed, strict=True)
         )
-        return [_record([next(rows) for _ in item.truth]) for item, _ in pairs]
+        return [_record([next(results) for _ in item.truth]) for item, _ in pairs]
 
     def check(self, tally: Tally) -> None:
         total = Tally.sum(gather([tally]))
         with sync_errors():
             total.require_rate(self._max_failure_rate, self._answerer.model)
 
-    def summarize(self, records: Sequence[JsonDict]) -> JsonDict:
+    def summarize(self, records: Sequence[JsonDict]) -> Summary:
         """Accuracy is over the questions. The bootstrap draws images, each with all its questions."""
         questions = [question for record in records for question in record["questions"]]
         weights = {record["image"]: record["weight"] for record in records}
         each = {name: {(r["image"], r["focus"]): r["scores"][name] for r in records} for name in MEASURES}
-        summary = {
+        summary: Summary = {
             "judge": f"{self._answerer.model}, with NLI by {self._nli_model}",
             "scores": {OVERALL: {name: 100 * fmean(question[name] for question in questions) for name in MEASURES}},
             "measure_intervals": {name: interval(scores, weights) for name, scores in each.items()},
