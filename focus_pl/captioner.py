@@ -32,7 +32,7 @@ class Captioner:
     """Captions greedily, under a focus.
 
     Args:
-        source: A Hugging Face id, a model or adapter folder, a checkpoint, or a Chat that can see.
+        source: A Hugging Face id, a model or adapter folder, a checkpoint, or a vision Chat.
         max_pixels: Images are scaled down to about this many pixels. None is 512 x 512, a trained model's own, or
             1024 x 1024 for a chat.
         max_new_tokens: A caption is cut off at this length. A chat has its own max_tokens.
@@ -69,7 +69,7 @@ class Captioner:
 
     @property
     def fingerprint(self) -> str:
-        """Tells these weights from others, wherever they are stored."""
+        """A hash of the weights, independent of where they are stored."""
         return self._fingerprint[:16]
 
     @property
@@ -81,7 +81,7 @@ class Captioner:
         return _alone(self.caption_all([image], focus))
 
     def caption_all(self, images: Iterable[ImageLike], focus: str = "general") -> Iterator[str | UserError]:
-        """Each image's caption, in order. An image that cannot be used gives its error, and costs no other."""
+        """Each image's caption, in order. An unusable image yields its error, and the rest continue."""
         return self._captions(images, find_focus(focus, self._focuses).prompt)
 
     def pyramid(self, image: ImageLike, focus: str = "general", pyramid: Pyramid | None = None) -> Patch:
@@ -125,7 +125,7 @@ def _for_usable(
     prepare: Callable[[ImageSource], T],
     work: Callable[[list[T]], Iterable[R | UserError]],
 ) -> list[R | UserError]:
-    """Work on those that can be prepared, in one batch. Each of the others keeps its error, in its place."""
+    """Process the usable images in one batch. Each of the others gets its error, in its position."""
     prepared: list[T | UserError] = []
     for image in images:
         try:

@@ -16,7 +16,7 @@ COMMANDS = {
     "report": "compare runs, in a page and in tables",
     "metrics": "score captions against reference captions",
     "score": "explain the reward of given captions, or audit its shortcuts",
-    "caption": "caption image files and folders, plainly or with a pyramid",
+    "caption": "caption image files and folders, directly or with a pyramid",
     "serve": "try a model in the browser",
     "check": "say what a data file holds, and what is wrong with it",
     "build": "make SFT captions, region labels, scene graphs or SCoPE lists",

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 
 class UserError(Exception):
-    """A fault in the input or the environment. The message names the cause."""
+    """A problem in the input or the environment. The message names the cause."""
 
     exit_code = 2
 

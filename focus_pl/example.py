@@ -1,4 +1,4 @@
-"""What one group of captions is sampled for."""
+"""A training example: the prompt that one group of captions is sampled for."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Focuses: a control prompt p and its row of weights w(p), FoCUS equations 6 and 7."""
+"""Focuses: a control prompt p and its reward weights w(p), FoCUS equations 6 and 7."""
 
 import math
 from collections.abc import Mapping
@@ -59,7 +59,7 @@ BUILT_IN = {
 
 
 def resolve_focuses(*tables: FocusTable | None) -> dict[str, Focus]:
-    """The built-in focuses, with each table's additions and changes laid over them in turn."""
+    """The built-in focuses, with each table's additions and changes applied in order."""
     focuses = dict(BUILT_IN)
     for table in tables:
         for name, entry in (table or {}).items():

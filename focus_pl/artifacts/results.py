@@ -49,7 +49,7 @@ class Results:
         self.folder = folder
 
     def check_setup(self, setup: Mapping[str, Any]) -> None:
-        """Record what decides the results. A run that goes on in this folder must agree with it."""
+        """Record the settings that determine the results. They must match on resume."""
         known = self._read(SETUP) if (self.folder / SETUP).exists() else {}
         if "max_new_tokens" in known:  # a model's test that names no penalty had none
             known.setdefault("repetition_penalty", 1.0)

@@ -1,6 +1,6 @@
 """Lets a caller of transformers' decoder supply the attention itself.
 
-The sampler and the packed row each know their layout better than a dense mask can say it, and
+The sampler and the packed sequence each have a layout that a dense mask would express slowly, and
 everything else (projections, rotary positions, LoRA) stays the model's own code.
 """
 
@@ -14,7 +14,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 NAME = "focus_pl"
 
 Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
-"""(layer, query, key, value, scale) to the output. Tensors are [batch, heads, tokens, width]."""
+"""(layer, query, key, value, scale) to the output. Tensors are [batch, heads, tokens, head_dim]."""
 
 
 def causal(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
@@ -23,7 +23,7 @@ def causal(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
 
 
 def repeat_kv(shared: Tensor, query: Tensor) -> Tensor:
-    """Give each query head its keys or values, as CUDA's fast kernels want them."""
+    """[batch, kv_heads, tokens, head_dim] to [batch, heads, tokens, head_dim], as CUDA's fast kernels need."""
     return shared.repeat_interleave(query.shape[1] // shared.shape[1], dim=1)
 
 

@@ -17,7 +17,7 @@ from focus_pl.focus import as_table, resolve_focuses
 
 
 def export(checkpoint: Path, folder: Path, adapter: bool = False, base: str | None = None) -> None:
-    """The folder appears whole or not at all."""
+    """The folder is written atomically."""
     saved = read_checkpoint(checkpoint)
     require(saved.lora or not adapter, f"{checkpoint} was trained without LoRA, so it has no adapter")
     is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))

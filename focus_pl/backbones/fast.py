@@ -1,4 +1,4 @@
-"""The fast path: a model taken apart, so that an image and a prompt are computed once a group."""
+"""The fast path: runs a model's parts separately, so that a group's image and prompt are computed once."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from focus_pl.backbones.policy import AnswerSequence, ImageSource, Policy
 from focus_pl.files.images import open_image
 
 FEATURE_CACHE_BYTES = 1 << 30
-HEAD_CHUNK = 512  # tokens whose logits exist at one time
+HEAD_CHUNK = 512  # tokens per chunk of logits
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Prompt:
     ids: Tensor  # [tokens]
     positions: Tensor  # [rotary axes, tokens]
     pixels: dict[str, Tensor]  # the processor's output; dropped once `features` is known
-    features: Tensor | None = None  # [image tokens, width], from a frozen vision tower
+    features: Tensor | None = None  # [image tokens, hidden], from a frozen vision tower
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def positions_after(self, offsets: Tensor) -> Tensor:
-        """The positions of tokens that stand `offsets` past the end, counting from 0."""
+        """Positions [rotary axes, n] of the tokens at `offsets` [n] after the prompt, counting from 0."""
         return self.positions[:, -1:] + 1 + offsets
 
     def extended(self, ids: Sequence[int]) -> "Prompt":
@@ -46,12 +46,12 @@ class Prompt:
 
 
 class FastPolicy(Policy[Prompt]):
-    """A subclass fills in one family."""
+    """One subclass per model family."""
 
     def __init__(self, model: Any, processor: Any, max_pixels: int) -> None:
         super().__init__(model, processor, max_pixels)
         self.decoder.set_attn_implementation(attention.NAME)
-        torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each shape, and every token is a new shape
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it replans for each shape, and every token is a new shape
         if self.decoder.rotary_emb.rope_type == "dynamic":
             # The same frequencies within the model's window, without reading each position on the host.
             self.decoder.rotary_emb.rope_type = "default"
@@ -71,7 +71,7 @@ class FastPolicy(Policy[Prompt]):
         return prompt.ids.tolist()
 
     def answer_sequences(self, image: ImageSource, pairs: Sequence[tuple[str, str]]) -> list[AnswerSequence[Prompt]]:
-        """One row: the image once, and after it each prompt's text with its answer."""
+        """One packed sequence: the image once, then each prompt's text with its answer."""
         turns = [(self.template.question_ids(text), self.template.answer_ids(answer)) for text, answer in pairs]
         is_answer = [flag for question, answer in turns for flag in [False] * len(question) + [True] * len(answer)]
         return [AnswerSequence(self._image_prompt(image), [question + answer for question, answer in turns], is_answer)]
@@ -79,13 +79,13 @@ class FastPolicy(Policy[Prompt]):
     def forward(self, prompt: Prompt, completions: Sequence[Sequence[int]], temperature: float) -> Tensor:
         tokens = prompt.ids.new_tensor([token for completion in completions for token in completion])
         packed = PackedSequence(len(prompt), [len(completion) for completion in completions], self.device)
-        embeddings = torch.cat([self.embed(prompt), self.embed_tokens(tokens)])
+        embeddings = torch.cat([self.embed(prompt), self.embed_tokens(tokens)])  # [prompt + tokens, hidden]
         positions = torch.cat([prompt.positions, prompt.positions_after(packed.offset)], dim=1)
         hidden = self.hidden(embeddings[None], positions[:, None], packed)[0]
 
         # A token is predicted from the one before it; a completion's first, from the prompt's last.
         before = torch.arange(len(tokens), device=tokens.device).masked_fill(packed.offset == 0, 0)
-        hidden = hidden.index_select(0, len(prompt) - 1 + before)
+        hidden = hidden.index_select(0, len(prompt) - 1 + before)  # [tokens, hidden]
 
         def chosen(states: Tensor, ids: Tensor) -> Tensor:
             return self.log_distribution(self.logits(states), temperature).gather(-1, ids[:, None])[:, 0]
@@ -105,7 +105,7 @@ class FastPolicy(Policy[Prompt]):
         return self.decoder.get_input_embeddings()(ids)
 
     def hidden(self, embeddings: Tensor, positions: Tensor, attend: attention.Attend) -> Tensor:
-        """Run the decoder on [batch, tokens, width] at positions [rotary axes, batch, tokens]."""
+        """Run the decoder on [batch, tokens, hidden] at positions [rotary axes, batch, tokens]."""
         return self.decoder(
             inputs_embeds=embeddings,
             position_ids=positions.squeeze(0),

@@ -1,4 +1,4 @@
-"""The plain path: any other image-text model, through its own forward pass, one caption at a time."""
+"""The generic path: any other image-text model, through its own forward pass, one caption at a time."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -28,7 +28,7 @@ class GenericPolicy(Policy[Inputs]):
 
     @staticmethod
     def limit_pixels(images: Any, max_pixels: int) -> None:
-        """Most processors fix the size by themselves. Those like Qwen's would pass a large image on whole."""
+        """Most processors fix the size by themselves. Those like Qwen's would not downscale a large image."""
         if hasattr(images, "merge_size") and images.size.get("shortest_edge") and images.size.get("longest_edge"):
             limit_area(images, max_pixels)
 
@@ -40,8 +40,8 @@ class GenericPolicy(Policy[Inputs]):
 
     def prompt(self, image: ImageSource, text: str) -> Inputs:
         # The processor tokenizes the whole chat at once, so it would obey a special token in the text.
-        spelt = [token for token in self.tokenizer.all_special_tokens if token in text]
-        require(not spelt, f"this model cannot take a prompt that holds its special token {' '.join(spelt)}")
+        special = [token for token in self.tokenizer.all_special_tokens if token in text]
+        require(not special, f"this model cannot take a prompt that holds its special token {' '.join(special)}")
         return self.process(open_image(image), self.template.before + text + self.template.after, image)
 
     def prompt_ids(self, prompt: Inputs) -> list[int]:

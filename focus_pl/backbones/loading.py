@@ -65,14 +65,14 @@ def is_checkpoint(source: str) -> bool:
 
 
 def first_source(source: str) -> str:
-    """The model that a chain of checkpoints began as."""
+    """The base model at the start of a chain of checkpoints."""
     while is_checkpoint(source):
         source = read_checkpoint(Path(source).expanduser()).source
     return source
 
 
 def restore_policy(saved: SavedPolicy, max_pixels: int | None = None, base: str | None = None) -> LoadedPolicy:
-    """Rebuild a trained policy, with any adapters merged. `base` stands in for a base model that moved."""
+    """Rebuild a trained policy, with any adapters merged. `base` is the new location of a base model that moved."""
     loaded = load_policy(base or saved.source, max_pixels or saved.max_pixels)
     if adapters := apply_saved(saved, loaded):
         adapters.merge_and_unload()
@@ -102,7 +102,7 @@ def _load_model(source: str, max_pixels: int) -> LoadedPolicy:
     is_captioner = type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not config.is_encoder_decoder
     require(is_captioner, f"{source!r} is a {kind} model, and not a decoder that takes images and text")
     if kind not in FAMILIES:
-        log.warning("%s models have no fast path: this one runs on the plain path, which is several times slower", kind)
+        log.warning("%s models have no fast path: this one uses the generic path, which is several times slower", kind)
     processor = AutoProcessor.from_pretrained(source)
     model, report = AutoModelForImageTextToText.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
     require(not report["missing_keys"], f"{source!r} lacks the weights {short_list(sorted(report['missing_keys']))}")

@@ -22,7 +22,7 @@ ImageSource = Path | Image
 
 @dataclass(frozen=True)
 class AnswerSequence(Generic[P]):
-    """A supervised training pass. `is_answer` marks the tokens of the completions that the loss is on."""
+    """One SFT input. `is_answer` is the loss mask over the completions' tokens."""
 
     prompt: P
     completions: list[list[int]]
@@ -30,7 +30,7 @@ class AnswerSequence(Generic[P]):
 
 
 class Policy(nn.Module, ABC, Generic[P]):
-    banned: Tensor
+    banned: Tensor  # [vocab], true for tokens that are never sampled
     is_compiled = False
 
     def __init__(self, model: Any, processor: Any, max_pixels: int) -> None:
@@ -63,7 +63,7 @@ class Policy(nn.Module, ABC, Generic[P]):
 
     @abstractmethod
     def placeholder_ids(self) -> Iterable[int]:
-        """The tokens that stand for an image or frame one."""
+        """The image placeholder and delimiter tokens."""
 
     @abstractmethod
     def prompt(self, image: ImageSource, text: str) -> P:
@@ -74,11 +74,11 @@ class Policy(nn.Module, ABC, Generic[P]):
 
     @abstractmethod
     def answer_sequences(self, image: ImageSource, pairs: Sequence[tuple[str, str]]) -> list[AnswerSequence[P]]:
-        """The passes that train on an image's pairs of prompt and answer."""
+        """The SFT inputs for an image's (prompt, answer) pairs."""
 
     @abstractmethod
     def forward(self, prompt: P, completions: Sequence[Sequence[int]], temperature: float) -> Tensor:
-        """The log-probability of every completion token, one completion after another."""
+        """Log-probabilities [tokens] of all completion tokens, concatenated without padding."""
 
     @property
     def device(self) -> torch.device:
@@ -90,7 +90,7 @@ class Policy(nn.Module, ABC, Generic[P]):
         return [module for module in self.modules() if isinstance(module, GradientCheckpointingLayer)]
 
     def train(self, mode: bool = True) -> Self:
-        """Dropout stays off, so that a sample scores as it was drawn. Blocks need the flag to checkpoint."""
+        """Dropout stays off, so that log-probabilities match the sampler's. Blocks need the flag to checkpoint."""
         super().train(False)
         self.training = mode
         for block in self.blocks:
@@ -104,14 +104,14 @@ class Policy(nn.Module, ABC, Generic[P]):
         self.model.disable_input_require_grads()  # only reentrant checkpoints need it
 
     def compile_blocks(self) -> None:
-        """Compile the parts that treat each token alone. All layers share the code, at any length."""
+        """Compile the per-token parts (MLPs and norms). All layers share the code, at any length."""
         for name, module in self.decoder.named_modules():
             if name.endswith((".mlp", "_layernorm")):
                 module.compile(dynamic=True)
         self.is_compiled = True
 
     def log_distribution(self, logits: Tensor, temperature: float) -> Tensor:
-        """Log-probabilities of the next token. Sampling and training share this, and so the same ban."""
+        """Logits [..., vocab] to log-probabilities. Sampling and training share this, so both mask the same tokens."""
         ban = self.banned * (BANNED_LOGIT / min(temperature, 1))
         return torch.add(ban, logits, alpha=1 / temperature).log_softmax(-1)  # one pass, which also makes it fp32
 
@@ -135,7 +135,7 @@ class Policy(nn.Module, ABC, Generic[P]):
 
 
 def _eos_ids(model: Any, tokenizer: Any) -> frozenset[int]:
-    """Configurations disagree on the end token, and a model may use any of them."""
+    """Configurations disagree on the EOS token, and a model may use any of them."""
     owners = (model.generation_config, model.config.get_text_config(), tokenizer)
     given = [getattr(owner, "eos_token_id", None) for owner in owners]
     return frozenset(token for ids in given if ids is not None for token in torch.tensor(ids).flatten().tolist())

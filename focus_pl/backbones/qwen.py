@@ -29,7 +29,7 @@ class Qwen25VL(FastPolicy):
         return self.model.model.get_image_features(pixels["pixel_values"], pixels["image_grid_thw"], return_dict=True)
 
     def image_positions(self, ids: Tensor, pixels: dict[str, Tensor]) -> Tensor:
-        """Time, height and width. Giving them on every call keeps the model's `rope_deltas` out of play."""
+        """[3, tokens]: time, height and width. Passing them on every call bypasses the model's `rope_deltas`."""
         is_image = (ids == self.model.config.image_token_id).int()
         positions, _ = self.model.model.get_rope_index(
             ids[None], mm_token_type_ids=is_image[None], image_grid_thw=pixels["image_grid_thw"]

@@ -1,4 +1,4 @@
-"""The policy's companions: the frozen reference pi_ref, and the replica that samples.
+"""Copies of the policy: the frozen reference pi_ref, and the replica that samples.
 
 Neither is a Module, so checkpoints leave them out.
 """

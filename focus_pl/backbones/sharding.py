@@ -1,4 +1,4 @@
-"""FSDP2: a policy's trainable weights split between the ranks, and put together again."""
+"""FSDP2 helpers: shard a policy's trainable weights, and gather them."""
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from focus_pl.backbones.policy import Policy
 
 
 def shard(policy: Policy, mesh: DeviceMesh) -> None:
-    """Frozen weights stay whole: each rank's sampler needs them whole anyway, and shares them."""
+    """Frozen weights are not sharded: each rank's sampler needs them in full anyway, and shares them."""
     frozen = {weight for weight in policy.parameters() if not weight.requires_grad}
     for module in (*reversed(policy.blocks), policy):
         if any(weight.requires_grad for weight in module.parameters()):
@@ -19,7 +19,7 @@ def shard(policy: Policy, mesh: DeviceMesh) -> None:
 
 @torch.no_grad()
 def full_tensor(tensor: Tensor) -> Tensor:
-    """A sharded tensor in full. All ranks must call this together."""
+    """All-gather a sharded tensor. This is a collective: all ranks must call it."""
     return (tensor.full_tensor() if isinstance(tensor, DTensor) else tensor).detach()
 
 
@@ -29,7 +29,7 @@ def local_shard(tensor: Tensor) -> Tensor:
 
 
 def shard_like(weight: Tensor, value: Tensor) -> Tensor:
-    """A copy of a full tensor that every rank has, on the weight's device and split as the weight is."""
+    """A copy of a full tensor that every rank has, on the weight's device and sharded like it."""
     value = value.to(weight.device, weight.dtype, copy=True)
     if not isinstance(weight, DTensor):
         return value
@@ -37,6 +37,6 @@ def shard_like(weight: Tensor, value: Tensor) -> Tensor:
 
 
 def gather_to_cpu(tensor: Tensor) -> Tensor:
-    """In full on the first rank's CPU. The other ranks take part in the gathering, and keep nothing."""
+    """The full tensor on rank 0's CPU. The other ranks join the all-gather, and keep nothing."""
     full = full_tensor(tensor)
     return torch.empty(0) if isinstance(tensor, DTensor) and torch.distributed.get_rank() else full.cpu()

@@ -9,7 +9,7 @@ _TEXT, _ANSWER = "FOCUSPLTEXT", "FOCUSPLANSWER"
 
 
 class Template:
-    """Texts are tokenized apart from the template, so they stay text even where they spell a special token."""
+    """Texts are tokenized apart from the template, so they stay text even if they contain a special token."""
 
     def __init__(self, processor: Any, eos_ids: Collection[int]) -> None:
         require(processor.chat_template, "the model has no chat template, so it cannot be given a prompt")

@@ -1,4 +1,4 @@
-"""Which weights learn."""
+"""Which weights are trainable: all of them, or LoRA adapters."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ class LoRA:
     Args:
         rank: The rank of each adapter.
         alpha: An adapter's output is scaled by alpha / rank.
-        targets: The linear layers to adapt, by the ends of their names.
+        targets: The linear layers to adapt, by name suffix.
     """
 
     rank: int = 16

@@ -1,1 +1,1 @@
-"""Makers of data. Each is a set of tasks, whose labels are kept as they come and then written as a file."""
+"""Resumable data builders. Each runs a set of tasks, journals their labels, and then writes one file."""

@@ -25,7 +25,7 @@ _KEEP = ("", "no", "n", "false", "0", "keep", "ok")
 
 
 class TaskError(UserError):
-    """One task failed, and the others go on."""
+    """One task failed, and the others continue."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Build:
         finally:
             abort()
             pool.shutdown(cancel_futures=True)
-        self._marks = self._read_marks()  # a person may have gone on marking
+        self._marks = self._read_marks()  # a person may have edited the sheet meanwhile
         rows = [
             (self._marks.get(label.id, ""), label.id, label.image, label.subject, label.text, label.made_by)
             for name in dict.fromkeys([*tasks, *self.done])

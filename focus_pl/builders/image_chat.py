@@ -21,9 +21,9 @@ class ImageChat:
             raise TaskError(str(error)) from error
 
     def ask(self, texts: Sequence[str], show_image: bool = True) -> list[str]:
-        """Each answer's whole sentences."""
+        """Each answer, without a truncated last sentence."""
         images = self._images if show_image else ()
-        return [_whole(reply) for reply in self._complete([Conversation(text, images) for text in texts])]
+        return [_complete_sentences(reply) for reply in self._complete([Conversation(text, images) for text in texts])]
 
     def choose(self, texts: Sequence[str], choices: tuple[str, ...]) -> list[str]:
         replies = self._complete([Conversation(text, self._images, choices=choices) for text in texts])
@@ -39,7 +39,7 @@ class ImageChat:
             raise TaskError(str(error)) from error
 
 
-def _whole(reply: Reply) -> str:
+def _complete_sentences(reply: Reply) -> str:
     text = "\n".join(plain_lines(reply.text))
     if reply.finished:
         return text

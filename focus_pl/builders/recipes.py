@@ -28,7 +28,7 @@ from focus_pl.utils.seeds import digest
 
 log = logging.getLogger(__name__)
 
-WORKERS = 16  # tasks that wait for the model at once
+WORKERS = 16  # concurrent tasks
 
 
 @dataclass

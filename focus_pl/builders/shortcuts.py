@@ -1,4 +1,4 @@
-"""Captions that game a reward, beside the faithful one that they should lose to."""
+"""Reward-hacking captions, and the faithful caption that should beat them."""
 
 import random
 
@@ -10,7 +10,7 @@ from focus_pl.utils.seeds import derive_seed
 
 FAITHFUL = "faithful"
 
-_STRANGERS = ("trombone", "telescope", "volcano", "submarine", "dinosaur", "chandelier")
+_ABSENT_OBJECTS = ("trombone", "telescope", "volcano", "submarine", "dinosaur", "chandelier")
 
 
 def audit_captions(scene: Scene, focus: Focus) -> dict[str, str]:
@@ -26,7 +26,7 @@ def audit_captions(scene: Scene, focus: Focus) -> dict[str, str]:
     rest = [item for item in scene.objects if item not in asked]  # both captions keep quiet about these
     best_told = sorted(asked, key=lambda item: (not item.description, not item.relations))
     names = list(dict.fromkeys(item.category for item in asked))
-    absent = [noun_phrase(name) for name in _STRANGERS if all(name not in item.category for item in scene.objects)]
+    absent = [noun_phrase(name) for name in _ABSENT_OBJECTS if all(name not in item.category for item in scene.objects)]
     return {
         FAITHFUL: faithful,
         "one object": next(filter(None, (worded(Scene(scene.image, (item, *rest))) for item in best_told)), ""),

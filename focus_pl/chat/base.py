@@ -47,7 +47,7 @@ class Chat(ABC):
         self.model, self.temperature, self.max_tokens = model, float(temperature), max_tokens
 
     def settings(self) -> dict[str, Any]:
-        """All that decides a reply besides the conversation, as JSON. Cached answers are filed under it."""
+        """The settings that affect a reply, as JSON. They are part of the cache key."""
         return {"model": self.model, "temperature": self.temperature, "max_tokens": self.max_tokens}
 
     @abstractmethod
@@ -56,10 +56,10 @@ class Chat(ABC):
 
     @abstractmethod
     def submit(self, conversations: Sequence[Conversation]) -> list[Future[Reply]]:
-        """Start on them all. A future raises ChatError if it failed alone, and UserError if the backend did."""
+        """Start all the requests. A future raises ChatError if it failed alone, and UserError if the backend did."""
 
-    def abort(self) -> None:  # noqa: B027 (a backend may have nothing to give up)
-        """Fail what is waiting, and all that comes before the next `load`."""
+    def abort(self) -> None:  # noqa: B027 (a backend may have nothing to cancel)
+        """Fail pending requests, and any submitted before the next `load`."""
 
     def complete(self, conversations: Sequence[Conversation]) -> list[Reply]:
         return [future.result() for future in self.submit(conversations)]

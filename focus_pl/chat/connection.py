@@ -1,4 +1,4 @@
-"""Requests to a server: many at once, each tried a bounded number of times, and none once it is down."""
+"""Concurrent requests to a server, with bounded retries. Once the server is down, they fail fast."""
 
 import asyncio
 import json
@@ -26,7 +26,7 @@ _FAULTS = (openai.OpenAIError, ValueError)
 class Connection:
     """Runs its requests on an event loop in a thread of its own.
 
-    The `greeting` is a request that any working server answers. It tells a dead server from a bad request.
+    The `health_check` is a request that any working server answers. It tells a dead server from a bad request.
     """
 
     def __init__(

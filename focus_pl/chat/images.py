@@ -1,4 +1,4 @@
-"""Images on their way to a chat model."""
+"""Helpers for sending images to a chat model."""
 
 import ipaddress
 import logging
@@ -26,12 +26,12 @@ def load_resized(path: Path | Image.Image, max_pixels: int | None = None) -> Ima
 
 
 def resume_settings(chat: Chat) -> dict[str, Any]:
-    """Those that work which goes on must keep. What ran out of tokens may be tried again with more."""
+    """Settings that must match on resume. max_tokens may change, so that truncated replies can be retried."""
     return {name: value for name, value in chat.settings().items() if name != "max_tokens"}
 
 
 def warn_if_remote(chat: Chat, images: int | None = None) -> None:
-    """Say so, before images leave this machine."""
+    """Warn before images leave this machine."""
     if isinstance(chat, ServerChat) and not _is_loopback(urlsplit(chat.base_url).hostname or ""):
         count = "" if images is None else f"up to {images} "
         log.warning("Sending %simages to the remote endpoint %s", count, chat.base_url)

@@ -1,4 +1,4 @@
-"""What the chat models in this process share: one worker, which batches whatever is waiting."""
+"""Base class of in-process chat models: one worker thread, which batches pending requests."""
 
 import threading
 from abc import abstractmethod
@@ -77,7 +77,9 @@ class LocalChat(Chat):
     def _run(self, jobs: list[Job]) -> None:
         try:
             replies = self._generate([self._as_text(conversation) for conversation, _ in jobs])
-        except Exception as error:  # out of memory, or one prompt too long: halving mends the one and finds the other
+        except (
+            Exception
+        ) as error:  # out of memory, or one prompt too long: halving fixes the one and isolates the other
             failure = ChatError(f"{self.model}: {first_line(error)}")
         else:
             for (_, future), reply in zip(jobs, replies, strict=True):

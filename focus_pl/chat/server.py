@@ -34,7 +34,7 @@ class ServerChat(Chat):
         max_tokens: A reply is cut off at this length, thinking included.
         concurrency: Requests in flight at once, from each process.
         timeout: Seconds that one request may take.
-        retries: Further tries after a 429, a 5xx, a stall or a lost connection.
+        retries: Retries after a 429, a 5xx, a stall or a lost connection.
         extra_body: Fields to add to every request. A null removes a field.
     """
 

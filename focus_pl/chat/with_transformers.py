@@ -19,7 +19,7 @@ class TransformersChat(LocalChat):
     """Runs a chat model with transformers. It needs nothing installed, and is the slowest backend.
 
     Args:
-        model: A chat model, one that can see, or an instruction-tuned one like Flan-T5: a
+        model: A chat model, a vision-language model, or an instruction-tuned one like Flan-T5: a
             Hugging Face id or a folder.
         temperature: 0 is greedy.
         max_tokens: A reply is cut off at this length, thinking included.
@@ -116,7 +116,7 @@ class TransformersChat(LocalChat):
         )
 
     def _only(self, choices: Sequence[str], start: int) -> Callable[[int, torch.Tensor], list[int]]:
-        """The tokens that keep a row on the way to one of the choices."""
+        """Constrained decoding: allow only tokens that continue one of the choices."""
         paths = [[*ids, self._ends[0]] for ids in self._tokenizer(list(choices), add_special_tokens=False).input_ids]
 
         def allowed(_: int, row: torch.Tensor) -> list[int]:

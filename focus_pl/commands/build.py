@@ -15,7 +15,7 @@ from focus_pl.errors import require
 from focus_pl.formats.graphs import Cleaning
 
 KINDS = {
-    "sft": "Five focused captions an image: by a vision model, or with none, from scene graphs.",
+    "sft": "Five focused captions per image: by a vision model, or with none, from scene graphs.",
     "regions": "Foreground and background tags for scene graphs: by a vision model, or with none, by rule.",
     "scenes": "Draft scene graphs for photographs, by a vision model.",
     "scope": "Include and Avoid lists: by a vision model and its verifier, or with none, from scene graphs.",
@@ -25,17 +25,17 @@ MAX_TOKENS = 512  # of an answer, with --model
 
 def _parser(kind: str) -> Parser:
     parser = Parser(prog=f"{Path(sys.argv[0]).name} build {kind}", description=KINDS[kind])
-    parser.add_argument("--output", type=Path, required=True, help="The file to write. The same one resumes.")
+    parser.add_argument("--output", type=Path, required=True, help="The file to write. Reuse it to resume.")
     parser.add_class_arguments(Inputs)
     parser.add_argument("--cleaning", type=Cleaning, default=Cleaning(), help="For GQA, Visual Genome and COCO.")
     parser.add_argument("--model", type=str, help="A vision model to run here: a Hugging Face id or a folder.")
-    parser.add_argument("--max_pixels", type=int, default=DEFAULT_MAX_PIXELS, help="Of an image that --model sees.")
+    parser.add_argument("--max_pixels", type=int, default=DEFAULT_MAX_PIXELS, help="Pixel budget of --model's images.")
     parser.add_argument("--chat", type=Chat | None, help="A vision model on any backend, such as ServerChat.")
     parser.add_argument("-c", "--config", action="config", help="A file with any of these options.")
     if kind == "sft":
         add_pyramid(parser)
     if kind == "scenes":
-        parser.add_argument("--max_objects", type=int, default=8, help="Objects an image.")
+        parser.add_argument("--max_objects", type=int, default=8, help="Most objects per image.")
     if kind == "scope":
         parser.add_argument("--restarts", type=int, default=2, help="Fresh starts after three failed attempts.")
         parser.add_argument("--source", type=str, help="The dataset that the images are from, for the strata.")

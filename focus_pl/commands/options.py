@@ -24,7 +24,7 @@ _NOISE = ("Parser key", "Does not validate", "Subtypes:", "Errors:", "Given valu
 
 class Parser(ArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        """Say the cause alone. The usage that would come first runs to a hundred lines."""
+        """Report only the cause. The usage that would come first runs to a hundred lines."""
         raise UserError(_gist(message)) from ex
 
 
@@ -39,7 +39,7 @@ def _gist(message: str) -> str:
 
 @contextmanager
 def unwrapped_errors() -> Iterator[None]:
-    """jsonargparse buries a constructor's UserError in its own report."""
+    """jsonargparse wraps a constructor's UserError; raise the original."""
     try:
         yield
     except ValueError as error:
@@ -86,7 +86,7 @@ def with_configs_read(argv: Sequence[str], select: Callable[[Settings], Settings
 
 
 def focuses_only(settings: Settings) -> Settings:
-    """Of a config for `fit` or `test`, only the focuses bear on captioning. Any other is taken whole."""
+    """Of a config for `fit` or `test`, only the focuses matter for captioning. Any other is used in full."""
     is_trainers = isinstance(settings.get("model"), dict) or settings.keys() & {"data", "trainer", "reward"}
     return {"focuses": settings.get("focuses") or {}} if is_trainers else settings
 
@@ -96,7 +96,7 @@ def _is_actionable(record: LogRecord) -> bool:
 
 
 def quiet_libraries() -> None:
-    """Keep the bars of downloads, and drop those of reading weights from the disk."""
+    """Show progress bars for downloads, but not for loading weights from disk."""
     from huggingface_hub.utils import enable_progress_bars
     from transformers.utils import logging
 

@@ -20,11 +20,13 @@ HOST = "127.0.0.1"
 def _parser() -> Parser:
     parser = Parser(prog=f"{Path(sys.argv[0]).name} serve", description=f"Try a model in the browser, on {HOST}.")
     parser.add_argument("--model", type=str, help="A Hugging Face id, a folder or a checkpoint. Null is the demo's.")
-    parser.add_argument("--base", type=str, help="A model to show beside it. Null is the one a checkpoint began as.")
-    parser.add_argument("--port", type=int, default=7860, help="0 takes a free one.")
+    parser.add_argument("--base", type=str, help="A model to show beside it. Null is a checkpoint's base model.")
+    parser.add_argument("--port", type=int, default=7860, help="0 picks a free port.")
     parser.add_argument("--max_upload_mb", type=int, default=20, help="A larger file is refused.")
     parser.add_argument("--max_new_tokens", type=int, default=128, help="A caption is cut off at this length.")
-    parser.add_argument("--repetition_penalty", type=float, default=1.0, help="Above 1 it curbs loops. Try 1.15.")
+    parser.add_argument(
+        "--repetition_penalty", type=float, default=1.0, help="Above 1 it discourages repetition. Try 1.15."
+    )
     parser.add_argument("--device", type=str, help="Null is a CUDA GPU if there is one, and otherwise the CPU.")
     parser.add_argument("-c", "--config", action="config", help="These options, or a training config for its focuses.")
     add_focuses(parser)

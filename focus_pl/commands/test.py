@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class TestCLI(TrainerCLI):
-    """Score a captioner. The same --run_dir goes on with a test that was stopped.
+    """Score a captioner. The same --run_dir resumes a stopped test.
 
     `--model.help SCoPEEvaluation`, `CompreCapEvaluation` or `CaptionEvaluation` lists a benchmark's settings.
     """
@@ -47,7 +47,7 @@ def run(argv: Sequence[str]) -> None:
                     cli.model, datamodule=cli.datamodule, ckpt_path=cli.checkpoint, verbose=False, weights_only=True
                 )
         except SIGTERMException:  # Lightning would exit with 0
-            raise Stopped(f"stopped. To go on, repeat the command with --run_dir {cli.run_dir}", SIGTERM) from None
+            raise Stopped(f"stopped. To resume, repeat the command with --run_dir {cli.run_dir}", SIGTERM) from None
     if cli.trainer.is_global_zero:
         if cli.model.summary:
             print(f"{summary_report(cli.model.summary)}\nRecords:  {cli.run_dir / RECORDS}")
@@ -55,7 +55,7 @@ def run(argv: Sequence[str]) -> None:
 
 
 def _for_testing(settings: Settings) -> Settings:
-    """Of a training config, only the starting model and the focuses bear on a test."""
+    """Of a training config, only the starting model and the focuses matter for a test."""
     model = settings.get("model")
     if not isinstance(model, dict) or not str(model.get("class_path")).endswith(("GRPO", "SFT")):
         return settings

@@ -144,7 +144,7 @@ _RESULTS = (ROLLOUTS, RECORDS, CAPTIONS, "checkpoints")
 
 @contextmanager
 def lightning_errors() -> Iterator[None]:
-    """Lightning's refusals of a setting are the user's to mend."""
+    """Report Lightning's configuration errors as UserErrors."""
     try:
         with unwrapped_errors():
             yield

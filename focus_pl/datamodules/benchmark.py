@@ -1,4 +1,4 @@
-"""What the data of every benchmark shares."""
+"""Base class of the benchmarks' data modules."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ class BenchmarkDataModule(RecordDataModule, ABC, Generic[T]):
 
     @abstractmethod
     def statements(self, truth: T) -> object:
-        """All of it that bears on a score, as JSON. Results are comparable where this is equal."""
+        """The ground truth that affects a score, as JSON. Results are comparable where this is equal."""
 
     @property
     def categories(self) -> list[str]:

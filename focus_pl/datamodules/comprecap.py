@@ -30,12 +30,12 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
     Args:
         scenes: The file of scene graphs. Null is the demo set.
         images: The folder of the images. Null looks beside the file, and in images/ there.
-        cleaning: What is kept of the scene graphs of GQA, Visual Genome and COCO. Null is the usual.
+        cleaning: What is kept of the scene graphs of GQA, Visual Genome and COCO. Null is the defaults.
         held_out: The share of the scenes that is kept for validation and testing.
-        split_seed: Decides the split. It is apart from seed_everything, so that runs share one split.
+        split_seed: Decides the split. It is separate from seed_everything, so that runs share one split.
         keep_out: A SCoPE file or a folder, whose images are held out whatever the seed.
         skip_bad_images: Leave out the scenes whose image is missing or broken, and say how many.
-        allow_overlap: Go on even if a held-out image is one that the model trains or was trained on.
+        allow_overlap: Continue even if a held-out image is one that the model trains or was trained on.
         mix: How often each focus is drawn. Null is the authors' 1 : 2 : 2 : 1 : 2, and 1 for each added focus.
         prompts_per_step: Prompts in one update, over all processes.
         val_batch_size: Held-out prompts that each process captions at once.
@@ -138,7 +138,7 @@ def _with_good_images(scenes: Sequence[Scene], paths: Mapping[str, Path]) -> lis
 def split_scenes(
     scenes: Sequence[Scene], held_out: float, seed: int, excluded: Collection[str] = ()
 ) -> tuple[list[Scene], list[Scene]]:
-    """Training and held-out scenes. Those whose image is `barred` fill the held-out share first."""
+    """Training and held-out scenes. Those whose image is `excluded` fill the held-out share first."""
     order = shuffled(scenes, seed, "split", name=lambda scene: scene.image)
     allowed = [scene for scene in order if scene.image not in excluded]
     train = allowed[: len(scenes) - round(held_out * len(scenes))]

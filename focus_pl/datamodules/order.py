@@ -1,4 +1,4 @@
-"""Which example comes n-th. It is a pure function of the seed and n."""
+"""The order of training examples, as a pure function of the seed and the example's index n."""
 
 import functools
 import os
@@ -15,7 +15,7 @@ def run_seed() -> int:
 def nth_focus(n: int, mix: Mapping[str, int], seed: int) -> tuple[str, int]:
     """The n-th prompt's focus, and how often it has come before.
 
-    Focuses are dealt from a deck that holds each as often as `mix` says, shuffled anew when it runs out.
+    Stratified sampling: each block of prompts holds every focus as often as `mix` says, in shuffled order.
     """
     slots = [(focus, copy) for focus, count in mix.items() for copy in range(count)]
     block, place = divmod(n, len(slots))
@@ -24,11 +24,11 @@ def nth_focus(n: int, mix: Mapping[str, int], seed: int) -> tuple[str, int]:
 
 
 def nth_index(n: int, size: int, seed: int, stream: str) -> int:
-    """The n-th draw from range(size): each comes once, in a new order, before any comes again."""
-    turn, place = divmod(n, size)
-    return _permutation(size, seed, stream, turn)[place]
+    """The n-th draw from range(size), without replacement, reshuffled every epoch."""
+    epoch, place = divmod(n, size)
+    return _permutation(size, seed, stream, epoch)[place]
 
 
 @functools.lru_cache(maxsize=64)
-def _permutation(size: int, seed: int, stream: str, turn: int) -> list[int]:
-    return shuffled(range(size), seed, stream, turn)
+def _permutation(size: int, seed: int, stream: str, epoch: int) -> list[int]:
+    return shuffled(range(size), seed, stream, epoch)

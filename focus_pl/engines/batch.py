@@ -1,4 +1,4 @@
-"""The samples that the native sampler decodes together."""
+"""The native sampler's decoding state for one batch."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ from focus_pl.engines.sampling import Sampling, TokenSampler
 class DecodeBatch:
     """One row a sample, with the running ones first. It starts with each prompt prefilled and each first token drawn.
 
-    All that changes from token to token is a tensor that changes in place, and `advance` reads none of
+    All per-token state is in tensors that are updated in place, and `advance` reads none of
     them on the host. So the device never waits for Python, and a CUDA graph can replay it.
     """
 
@@ -26,8 +26,8 @@ class DecodeBatch:
         self._is_eos = torch.zeros_like(policy.banned)
         self._is_eos[sorted(policy.eos_ids)] = True
         self._step = torch.zeros(1, dtype=torch.long, device=device)  # tokens drawn so far
-        self._sample = torch.arange(self.rows, device=device)  # that each row holds
-        # These three are in the samples' order, and not the rows'.
+        self._sample = torch.arange(self.rows, device=device)  # [rows]: the sample that each row holds
+        # Indexed by sample, not by row: [rotary axes, samples], [samples] and [samples].
         self._last_position = torch.cat([p.positions[:, -1:] for p in prompts], dim=1).repeat_interleave(size, dim=1)
         self._token = torch.zeros_like(self._sample)
         self._finished = torch.zeros_like(self._sample, dtype=torch.bool)
@@ -39,15 +39,15 @@ class DecodeBatch:
         self._draw(torch.cat(states).repeat_interleave(size, dim=0))
 
     def advance(self, rows: int, columns: int) -> None:
-        """Draw one more token in the first `rows`. What a finished row draws lies past its end, and is never read."""
+        """Decode one token in the first `rows`. A finished row's tokens come after its EOS, and are ignored."""
         samples = self._sample[:rows]
         attend = self.cache.decode(rows, columns, self._step + (self.cache.prompt_width - 1))
-        embeddings = self._policy.embed_tokens(self._token[samples])[:, None]
-        positions = self._last_position[:, samples, None] + self._step
+        embeddings = self._policy.embed_tokens(self._token[samples])[:, None]  # [rows, 1, hidden]
+        positions = self._last_position[:, samples, None] + self._step  # [rotary axes, rows, 1]
         self._draw(self._policy.hidden(embeddings, positions, attend)[:, 0])
 
     def drop_finished(self) -> int:
-        """Move the last running rows into the finished ones' places, and count them. This waits for the device."""
+        """Compact the running rows to the front, and count them. This syncs with the device."""
         finished = self._finished[self._sample[: self._running]].tolist()
         self._running = finished.count(False)
         if holes := [row for row in range(self._running) if finished[row]]:

@@ -1,4 +1,4 @@
-"""The sampler's keys and values."""
+"""The native sampler's KV cache."""
 
 import torch
 from torch import Tensor
@@ -8,14 +8,14 @@ from focus_pl.backbones.attention import Attend, causal
 
 
 class KVCache:
-    """Static, with one row a sample. Prompts are aligned on their right, so that all rows write to one column."""
+    """Static, with one row per sample. Prompts are left-padded, so that all rows write to one column."""
 
     def __init__(self, prompt_lengths: list[int], max_new_tokens: int, device: torch.device) -> None:
         self.prompt_width = max(prompt_lengths)
         self.width = self.prompt_width + max_new_tokens
         self._columns = torch.arange(self.width, device=device)
         self._starts = self.prompt_width - torch.tensor(prompt_lengths, device=device)
-        self._layers: dict[int, Tensor] = {}  # [key or value, rows, heads, columns, width]
+        self._layers: dict[int, Tensor] = {}  # [key or value, rows, kv_heads, columns, head_dim]
 
     def prefill(self, rows: slice) -> Attend:
         """Attention over one prompt, which leaves its keys and values in all of its samples' rows."""
@@ -30,7 +30,7 @@ class KVCache:
         return attend
 
     def decode(self, rows: int, columns: int, column: Tensor) -> Attend:
-        """Attention for one new token in each of the first `rows`. It stands at `column`, which is below `columns`."""
+        """Attention for one new token in each of the first `rows`. It is written at `column`, below `columns`."""
         seen = self._columns[:columns]
         unseen = ((seen < self._starts[:rows, None]) | (seen > column))[:, None, None]
         mask = self._layers[0].new_zeros(unseen.shape).masked_fill_(unseen, -torch.inf)  # once, and not in each layer

@@ -1,7 +1,7 @@
 """Faster decoding on a CPU, where a token's time goes to reading the weights and to many tiny operations.
 
-With so few rows, the usual matrix product spends most of each call rearranging the weight. Here it
-is rearranged once a batch, with any adapter merged in, at the price of a second copy of the decoder.
+With so few rows, the usual matrix product spends most of each call repacking the weight. Here it
+is packed once per batch, with any adapter merged in, at the cost of a second copy of the decoder.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +21,7 @@ FUSED = ("LlamaDecoderLayer", "Qwen2DecoderLayer")  # whose forward pass PackedB
 
 
 class PackedLinear:
-    """Linear layers of one input, side by side. `scale` multiplies the input, at no cost."""
+    """Linear layers that share an input, fused into one. `scale` multiplies the input, at no cost."""
 
     def __init__(self, layers: Sequence[Any], scale: Tensor | None = None) -> None:
         weight = torch.cat([_merged(layer) for layer in layers])
@@ -60,7 +60,7 @@ class PackedBlock:
 
 @contextmanager
 def packed_weights(policy: FastPolicy) -> Iterator[None]:
-    """Stand packed forward passes in for the decoder's and the head's, where oneDNN can run them."""
+    """Swap in packed forward passes for the decoder and the head, where oneDNN can run them."""
     fused_forwards = (
         dict(_fused_forwards(policy.decoder, policy.model.get_output_embeddings())) if _can_pack(policy) else {}
     )

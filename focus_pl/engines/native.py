@@ -1,4 +1,4 @@
-"""The native sampler: one prefill a prompt, then all groups decoded together."""
+"""The native sampler: one prefill per prompt, then all groups decoded together."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -11,7 +11,7 @@ from focus_pl.engines.cpu import packed_weights
 from focus_pl.engines.graphs import Graphs, use_graphs
 from focus_pl.engines.sampling import Completion, Sampling
 
-# Tokens between looks for finished rows. A look makes the host wait for an accelerator, and costs a CPU nothing.
+# Check for EOS every N steps. A check syncs the host with an accelerator, and is free on a CPU.
 EOS_CHECK_INTERVAL, CPU_EOS_CHECK_INTERVAL = 8, 1
 
 

@@ -1,4 +1,4 @@
-"""What every engine shares: the settings, the choice of each token, and its record."""
+"""Shared by all engines: sampling settings, token sampling, and completions."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ class Sampling:
     group_size: int = 1
     temperature: float | None = None  # None decodes greedily
     batch_size: int = 64  # samples decoded at once; never less than a group
-    repetition_penalty: float = 1.0  # not for training, whose log-probabilities know nothing of it
+    repetition_penalty: float = 1.0  # not for training, whose log-probabilities ignore it
 
 
 def greedy(max_new_tokens: int, repetition_penalty: float) -> Sampling:
@@ -29,26 +29,26 @@ def greedy(max_new_tokens: int, repetition_penalty: float) -> Sampling:
 @dataclass(frozen=True)
 class Completion:
     text: str
-    ids: list[int]  # with the end token, unless cut off
+    ids: list[int]  # ends with EOS, unless truncated
     log_probs: list[float]
     entropy: float  # the mean over its tokens
     cut_off: bool
 
 
 def sample_inverse_cdf(probabilities: Tensor, uniform: Tensor) -> Tensor:
-    """Draw one token a row by inverting the cumulative distribution at `uniform`, in [0, 1)."""
+    """Token ids [batch] from `probabilities` [batch, vocab], given `uniform` [batch] in [0, 1)."""
     cumulative = probabilities.cumsum(-1)
     return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
 
 
 def apply_repetition_penalty(logits: Tensor, seen: Tensor, penalty: float) -> Tensor:
-    """Keskar et al. (2019): a said token's logit is divided by the penalty, or multiplied if it is negative."""
+    """Keskar et al. (2019), on [batch, vocab]: a seen token's logit is divided, or multiplied if it is negative."""
     logits = logits.float()
     return torch.where(seen, torch.minimum(logits / penalty, logits * penalty), logits)
 
 
 class TokenSampler:
-    """The tokens of a batch of groups, one row a sample. All randomness is drawn first, from each group's seed."""
+    """Samples and records tokens, as [samples, max_new_tokens]. All noise is drawn first, from each group's seed."""
 
     def __init__(self, policy: Policy, settings: Sampling, seeds: Sequence[int]) -> None:
         self._policy, self._temperature = policy, settings.temperature
@@ -61,6 +61,7 @@ class TokenSampler:
         self._seen = policy.banned.new_zeros(len(self._tokens), len(policy.banned)) if self._penalty != 1 else None
 
     def sample(self, logits: Tensor, rows: Tensor, step: Tensor | int) -> Tensor:
+        """Next tokens [batch] from `logits` [batch, vocab], for the samples `rows` [batch]."""
         if self._seen is not None:
             logits = apply_repetition_penalty(logits, self._seen[rows], self._penalty)
         distribution = self._policy.log_distribution(logits, self._temperature or 1.0)

@@ -1,6 +1,6 @@
 """The process that runs vLLM for `with_vllm`. It imports nothing of this project, which its environment may lack.
 
-Each message gets (failure, answer) back: first a greeting, then the engine's arguments, then rollouts.
+Each message gets (failure, answer) back: first a handshake, then the engine's arguments, then rollouts.
 """
 
 import os

@@ -99,7 +99,7 @@ class VLLMEngine:
         return {"ids": ids, "size": image.size, "pixels": image.tobytes(), "seed": example.seed % 2**31}
 
     def _completion(self, ids: list[int], log_probs: list[float]) -> Completion:
-        entropy = -fmean(log_probs)  # an unbiased estimate: vLLM gives no whole distribution
+        entropy = -fmean(log_probs)  # an unbiased estimate: vLLM does not return the full distribution
         return Completion(self._policy.text(ids), ids, log_probs, entropy, ids[-1] not in self._policy.eos_ids)
 
     def _ask(self, message: object) -> Any:

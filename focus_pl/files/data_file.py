@@ -1,4 +1,4 @@
-"""A data file on its way through a reader: its records, and what is wrong with them."""
+"""A data file being read: its records, errors and warnings."""
 
 import logging
 from collections import defaultdict
@@ -54,7 +54,7 @@ class DataFile:
     def each(
         self, read: Callable[[Record], T | None], entries: Entries | None = None, of: Path | None = None
     ) -> list[T]:
-        """What `read` makes of each record, less any None. The entries may be `of` a file that belongs to this one."""
+        """Map `read` over the records, dropping None. `of` names a companion file that the entries come from."""
         found, count = [], 0
         for place, content in self.records() if entries is None else entries:
             count += 1
@@ -72,7 +72,7 @@ class DataFile:
         self.errors.append(str(error))
 
     def note(self, what: str, where: str) -> None:
-        """Something that a reader passed over, and that is no error."""
+        """Record a warning about something that a reader skipped."""
         self._notes[what].append(where.removeprefix(f"{self.path}, "))
 
     def warnings(self) -> list[str]:

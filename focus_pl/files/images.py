@@ -22,7 +22,7 @@ _COCO_2014 = re.compile(r"^coco_[a-z]+20\d\d_")
 def open_image(source: Path | Image.Image, at_least: int | None = None) -> Image.Image:
     """The image as a viewer shows it: upright, in RGB, with any transparency on white.
 
-    A JPEG decodes several times faster if any size will do whose sides are `at_least` so long.
+    A JPEG decodes several times faster at a reduced size, with sides of `at_least` pixels.
     """
     with _opened(source) if isinstance(source, Path) else nullcontext(source) as file:
         if at_least:
@@ -97,7 +97,7 @@ def _find_in(folder: Path, names: Collection[str]) -> dict[str, Path]:
 
 
 def image_id(name: str) -> str:
-    """What stays of a name across datasets: `val2017/000000000139.jpg` and COCO's 139 give one id."""
+    """A name's id across data sets: `val2017/000000000139.jpg` and COCO's 139 give one id."""
     file = PurePosixPath(unicodedata.normalize("NFC", name).lower())  # macOS stores accents apart
     stem = _COCO_2014.sub("", file.stem if file.suffix in SUFFIXES else file.name)
     return stem.lstrip("0") or "0" if stem.isdecimal() else stem

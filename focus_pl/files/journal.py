@@ -1,4 +1,4 @@
-"""JSON Lines files that grow as work is done, so that a killed command can go on."""
+"""Append-only JSON Lines files, from which a killed command resumes."""
 
 import json
 import os

@@ -11,10 +11,10 @@ from tqdm import tqdm
 from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.images import ImageIndex, folders_agree, open_image
 
-NEAR = 4  # bits of 64 in which the hashes of one picture, resized or saved again, may differ
+NEAR = 4  # Hamming distance, of 64 bits, up to which two hashes are one image resized or saved again
 
 ImageHashes = Sequence[Sequence[str]]
-"""Pairs of an image's name and the perceptual hash of its content, which is "" where the file is not at hand."""
+"""Pairs of an image's name and the perceptual hash of its content, which is "" where the file is unavailable."""
 
 
 def image_hashes(paths: Mapping[str, Path]) -> list[list[str]]:
@@ -33,7 +33,7 @@ def known_image_hashes(names: Iterable[str], paths: Mapping[str, Path]) -> list[
 
 
 def shared_images(own: ImageHashes, others: ImageHashes) -> dict[str, str]:
-    """The names in `own` that `others` has too, each with how that shows."""
+    """The names in `own` that `others` has too, each with the evidence."""
     index, unhashed = ImageIndex(name for name, _ in others), {name for name, content in others if not content}
     hashed = [(name, int(content, 16)) for name, content in others if content]
     hashes = np.array([content for _, content in hashed], np.uint64)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from focus_pl.errors import UserError, require
 
-TITLE_LINES = 20  # that may stand above the header
+TITLE_LINES = 20  # allowed above the header
 
 
 def parse_csv(text: str, path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
@@ -22,7 +22,7 @@ def parse_csv(text: str, path: Path, columns: Sequence[str]) -> list[dict[str, s
 
 
 def as_csv(rows: Iterable[Sequence[str | float | None]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe. The mark tells Excel that it is UTF-8."""
+    """Text that a spreadsheet would run as a formula gets an apostrophe. The BOM tells Excel that it is UTF-8."""
     file = io.StringIO()
     csv.writer(file).writerows([_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return "\ufeff" + file.getvalue()
@@ -34,7 +34,7 @@ def _inert(text: str) -> str:
 
 def _rows(body: str, offset: int, header: list[str], delimiter: str, path: Path) -> list[dict[str, str]]:
     named = [name for name in header if name]
-    require(len(set(named)) == len(named), f"{path}: a column name stands twice in the header")
+    require(len(set(named)) == len(named), f"{path}: a column name appears twice in the header")
     width = max(index for index, name in enumerate(header) if name) + 1
     reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
     rows = []

@@ -11,7 +11,7 @@ from focus_pl.errors import UserError, require
 MAX_BYTES = 2 << 30  # Visual Genome's largest file has 0.7 GiB
 MAX_YAML_BYTES, MAX_YAML_VALUES = 1 << 20, 100_000
 
-# UTF-32 comes first, as its little-endian mark begins with UTF-16's.
+# UTF-32 comes first, as its little-endian BOM begins with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -43,7 +43,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    """The file appears whole or not at all."""
+    """Write atomically."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")
     partial.write_bytes(text.encode(errors="replace"))

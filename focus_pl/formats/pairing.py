@@ -1,4 +1,4 @@
-"""Lays a file's captions against the images and focuses that are to be scored."""
+"""Pairs a file's captions with the images and focuses that are to be scored."""
 
 import logging
 from collections import defaultdict

@@ -57,7 +57,7 @@ def scenes_of(file: DataFile, cleaning: Cleaning | None) -> list[Scene]:
 
 @contextmanager
 def _gc_disabled() -> Iterator[None]:
-    """Reading makes millions of objects and no cycle, so the collector's passes over them are wasted."""
+    """Reading makes millions of objects and no cycle, so garbage collection is wasted time."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

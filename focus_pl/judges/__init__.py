@@ -1,4 +1,4 @@
-"""Judges grade a caption's evidence for the reward, and verify facts for SCoPE."""
+"""Judges grade a caption's evidence for the reward, and verify facts for SCoPE. The chat backends are re-exported."""
 
 from focus_pl.chat import Chat, ChatError, Conversation, Reply, ServerChat, TransformersChat, VLLMChat
 from focus_pl.judges.base import Claim, Failure, Grade, Judge, Question, Verdict

@@ -1,4 +1,4 @@
-"""Asking a judge with care: each question once, failures again, and only valid answers accepted."""
+"""Calls a judge: deduplicates questions, retries failures, and validates answers."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ class Tally:
 
 
 def ask_grades(judge: Judge, questions: Iterable[Question], tally: Tally) -> dict[Question, Grade]:
-    """The grades that could be had. A question that failed has no entry."""
+    """Grades by question. A question that failed has no entry."""
     return _ask(judge.grade, questions, _is_grade, tally)
 
 

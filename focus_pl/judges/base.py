@@ -48,10 +48,10 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Failure:
-    """Stands for an answer that could not be had. It is never read as 0."""
+    """A missing answer. It is never treated as 0."""
 
     cause: str
-    final: bool = False  # asking again is of no use
+    final: bool = False  # do not retry
 
 
 class Judge(ABC):
@@ -68,7 +68,7 @@ class Judge(ABC):
         """Get ready, so that a judge that cannot work stops a run before it starts."""
 
     def abort(self) -> None:  # noqa: B027
-        """Give up the questions that other threads are waiting on, since the run is ending."""
+        """Cancel the questions that other threads are waiting on, since the run is ending."""
 
     @abstractmethod
     def grade(self, questions: Sequence[Question]) -> Sequence[Grade | Failure | None]: ...

@@ -33,7 +33,7 @@ class AnswerCache:
             return {key: answer for key in keys if (answer := _select(database, key))}
 
     def keep(self, key: str, answer: Answer) -> Answer:
-        """Return the answer that stands. The first one does, so that processes that both asked agree."""
+        """Store an answer, and return the stored one. The first write wins, so that processes agree."""
         with self._transaction("IMMEDIATE") as database:
             database.execute("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", (key, *answer))
             return _select(database, key) or answer

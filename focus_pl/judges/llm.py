@@ -22,7 +22,7 @@ Outcome = Answer | Failure
 
 
 class LLMJudge(Judge):
-    """Judges with a chat model, and asks it no question twice.
+    """Judges with a chat model, and caches every answer.
 
     Args:
         chat: The model, and the way to reach it.
@@ -62,7 +62,7 @@ class LLMJudge(Judge):
         self._cache.find([])
         if not self.offline:
             self._chat.load()
-            # Past the cache, which would vouch for a model without asking it.
+            # Bypass the cache, so that the model itself is tested.
             check_probe(self.name, dict(ask_all(self._chat, {asked: self._query(asked) for asked in PROBE})))
 
     def abort(self) -> None:
@@ -94,7 +94,7 @@ class LLMJudge(Judge):
     def _answer(self, asked: Sequence[Question | Claim]) -> list[Outcome]:
         queries = [self._query(each) for each in asked]
         keys = [_digest(self._settings, query.conversation.text, query.conversation.choices) for query in queries]
-        with self._lock:  # a question that another thread has out is awaited, and not sent again
+        with self._lock:  # a question in flight in another thread is awaited, and not sent again
             own = {key: query for key, query in zip(keys, queries, strict=True) if key not in self._in_flight}
             self._in_flight |= {key: Future() for key in own}
             futures = {key: self._in_flight[key] for key in keys}

@@ -1,4 +1,4 @@
-"""Puts questions to a chat model all at once, and reads each answer as it comes."""
+"""Sends questions to a chat model concurrently, and parses each answer as it arrives."""
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, wait
@@ -20,7 +20,7 @@ class Query(NamedTuple):
 
 
 def ask_all(chat: Chat, queries: Mapping[K, Query]) -> Iterator[tuple[K, Answer | Failure]]:
-    """Each query's outcome, in the order in which they come."""
+    """Each query's outcome, in order of completion."""
     futures = chat.submit([query.conversation for query in queries.values()])
     pending = {future: (key, queries[key].conversation) for future, key in zip(futures, queries, strict=True)}
     while pending:

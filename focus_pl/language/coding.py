@@ -1,4 +1,4 @@
-"""What a text costs to encode under a language model: estimates of PoCa's equations 3 and 4."""
+"""A text's code length under a language model: estimates of PoCa's equations 3 and 4."""
 
 import functools
 import math
@@ -31,13 +31,13 @@ class Coder:
         return self.bits(caption.strip()) / 1000
 
     def disfluency(self, caption: str) -> float:
-        """Equation 4, D: bits a byte. Each sentence is coded alone, or repeating one would pass for fluency."""
+        """Equation 4, D: bits per byte. Each sentence is coded alone, or repeating one would pass for fluency."""
         sentences = [part.strip() for part in _SENTENCE_END.split(caption) if part.strip()] or [""]
         return sum(map(self.bits, sentences)) / sum(len(text.encode(errors="replace")) + 1 for text in sentences)
 
     @torch.inference_mode()
     def _bits(self, text: str) -> float:
-        """With a line break to end it, so that an empty or unfinished text has its price."""
+        """With a line break to end it, so that an empty or unfinished text costs bits too."""
         ids = self._tokenizer(text + "\n", add_special_tokens=False, verbose=False).input_ids
         nats = 0.0
         for piece in torch.tensor(ids).split(WINDOW):

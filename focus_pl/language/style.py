@@ -1,4 +1,4 @@
-"""Two ways to pad a caption: saying a thing again, and stringing nouns together."""
+"""Measures two kinds of padding in a caption: repetition, and lists of nouns."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 DRAWS = 20_000
-_CELLS = 4_000_000  # of the table of draws that exist at one time
+_CELLS = 4_000_000  # caps the memory of one chunk of draws
 
 Scores = Mapping[tuple[str, str], float]  # by image and category
 Weights = Mapping[str, float]  # by image, such as its number of questions; 1 where none is given
@@ -42,7 +42,7 @@ def differences(scores: Scores, baseline: Scores) -> Scores:
 
 
 def _table(scores: Scores, weights: Weights) -> np.ndarray:
-    """Two tables of images by categories: the weighted scores, and the weights."""
+    """[2, images, categories]: the weighted scores, and the weights."""
     images, categories = ({name: n for n, name in enumerate(sorted(set(names)))} for names in zip(*scores, strict=True))
     table = np.zeros((2, len(images), len(categories)))
     for (image, category), score in scores.items():

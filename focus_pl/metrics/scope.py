@@ -77,7 +77,7 @@ class SCoPE(Metric):
     higher_is_better = True
     is_differentiable = False
     full_state_update = False
-    rows: list[torch.Tensor]
+    rows: list[torch.Tensor]  # [1, 6] per caption: its category's index, then its Counts
 
     def __init__(self, categories: Sequence[str] = CATEGORIES, **kwargs: Any) -> None:
         super().__init__(**kwargs)

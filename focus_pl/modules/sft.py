@@ -14,7 +14,7 @@ from focus_pl.utils.stats import PhaseTimer
 
 
 class SFT(Training):
-    """Cross-entropy on the answers and their end tokens: the mean over all such tokens of a step."""
+    """Cross-entropy on the answers and their EOS tokens: the mean over all such tokens of a step."""
 
     def training_step(self, images: list[CaptionedImage]) -> None:
         timer = PhaseTimer(self.device)

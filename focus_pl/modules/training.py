@@ -1,4 +1,4 @@
-"""What every way of training shares: the policy, the optimizer and the checkpoint."""
+"""Base class of SFT and GRPO: the policy, the optimizer and the checkpoint."""
 
 import math
 from collections.abc import Mapping
@@ -36,15 +36,15 @@ class Training(LightningModule):
         bf16_weights: Keep the weights and Adam's state in bf16, and round updates stochastically. That
             halves their memory, and needs the precision bf16-mixed.
         compile: Compile the decoder's feed-forward and normalization layers.
-        learning_rate: AdamW's peak rate.
-        warmup: The share of the steps over which the rate rises.
-        schedule: What the rate does after the warm-up.
+        learning_rate: AdamW's peak learning rate.
+        warmup: The fraction of the steps spent on linear warm-up.
+        schedule: The learning-rate schedule after the warm-up.
         weight_decay: AdamW's weight decay.
-        max_grad_norm: The gradient is clipped to this norm. Null leaves it.
+        max_grad_norm: The gradient is clipped to this norm. Null turns clipping off.
     """
 
     policy: Policy
-    is_mid_step = False  # the weights are between two of a step's updates, and no place to resume from
+    is_mid_step = False  # the weights are between two of a step's updates, so they must not be saved
     _loaded: LoadedPolicy
 
     def __init__(

@@ -16,7 +16,7 @@ TERMS = ("objective", "sufficiency", "redundancy", "disfluency")
 
 
 def caption_objective(sufficiency: float, redundancy: float, disfluency: float, beta: float, gamma: float) -> float:
-    """Equation 5 as its text means it. As printed, its signs would pay for length and for unnatural language."""
+    """Equation 5 as its text means it. As printed, its signs would reward length and unnatural language."""
     return sufficiency - beta * redundancy - gamma * disfluency
 
 
@@ -37,11 +37,11 @@ def fact_shares(verdicts: Sequence[Verdict], importance: Sequence[float] = ()) -
 
 @dataclass
 class Objective:
-    """Sufficiency, less the prices of a caption's length and of its unnatural language.
+    """Sufficiency, minus penalties for a caption's length and for unnatural language.
 
     Args:
-        beta: The price of a kilobit of the caption's code.
-        gamma: The price of a bit a byte.
+        beta: Weight of the length penalty, per kilobit of code length.
+        gamma: Weight of the bits-per-byte penalty.
         language_model: Gives the code lengths: a Hugging Face id or a folder.
     """
 

@@ -15,7 +15,7 @@ from focus_pl.poca.patches import WHOLE, Patch, patch_count, split
 
 Merge = Literal["llm", "naive", "local", "global_local"]
 Describe = Callable[[Sequence[Image], str], Iterable[str | UserError]]
-"""Any captioner: from images and a prompt to a caption for each, or the error that stands for it."""
+"""Any captioner: from images and a prompt to a caption for each, or an error."""
 
 DEFAULT_MERGER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MAX_TOKENS = 512  # of a merged caption, for a merger that is given by name
@@ -33,7 +33,7 @@ class Pyramid:
         merge: llm (the paper's way), or a baseline of its Table 3: naive (a bare prompt), local (the patches'
             captions in a list) or global_local (the whole's caption, then those).
         merger: The language model that merges. Null is SmolLM2-1.7B in this process.
-        max_patches: A pyramid that needs more captions an image is refused.
+        max_patches: A pyramid that needs more captions per image is refused.
     """
 
     depth: int = 1
@@ -65,7 +65,7 @@ class Pyramid:
         return f"{self.rows} x {self.columns} pyramid of depth {self.depth}, {how}"
 
     def settings(self) -> dict[str, Any]:
-        """What decides its captions, as JSON."""
+        """The settings that determine its captions, as JSON."""
         shape = {"depth": self.depth, "rows": self.rows, "columns": self.columns, "merge": self.merge}
         return shape | {"merger": self.merger and resume_settings(self.merger)}
 
@@ -73,7 +73,7 @@ class Pyramid:
 def pyramid_captions(
     images: Sequence[Image], describe: Describe, prompt: str, pyramid: Pyramid
 ) -> list[Patch | ChatError]:
-    """Each image's pyramid. An image with a failed patch or merge gives that error, and costs no other.
+    """Each image's pyramid. An image with a failed patch or merge gives that error, and the rest continue.
 
     All patches go to the captioner in one call, and a level's merges go to the merger together.
     """

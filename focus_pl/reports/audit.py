@@ -1,4 +1,4 @@
-"""`score` with no captions: can a shortcut beat a faithful caption?"""
+"""`score` with no captions: a reward-hacking audit. Can a shortcut beat a faithful caption?"""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -48,7 +48,7 @@ def comparison(runs: Sequence[Run]) -> Table:
 
 
 def objectives(runs: Sequence[Run]) -> list[Table]:
-    """PoCa's objective: a table for each choice of its prices and language model."""
+    """PoCa's objective: a table for each choice of its weights and language model."""
     title = "{}: objective at beta {beta:g} and gamma {gamma:g}, under {language_model}"
     groups = defaultdict(list)
     for run in runs:

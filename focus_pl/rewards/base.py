@@ -1,4 +1,4 @@
-"""What GRPO needs of a reward."""
+"""The interface of a reward."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ class Score:
     components: dict[str, float]  # those that are known
 
     def diagnostics(self) -> dict[str, float]:
-        """Numbers to log that are no part of the reward."""
+        """Values to log that are not part of the reward."""
         return {}
 
 
@@ -24,14 +24,14 @@ class Reward(ABC):
     @property
     @abstractmethod
     def judge_name(self) -> str:
-        """Names the model whose opinion the reward is."""
+        """The name of the model that scores the captions."""
 
     @abstractmethod
     def load(self) -> None:
         """Fetch and load every model now, and not at the first caption."""
 
-    def abort(self) -> None:  # noqa: B027 (a reward may have nothing to give up)
-        """Give up what other threads are waiting on, since the run is ending."""
+    def abort(self) -> None:  # noqa: B027 (a reward may have nothing to cancel)
+        """Cancel what other threads are waiting on, since the run is ending."""
 
     @abstractmethod
     def score_group(self, example: Example, captions: Sequence[str], tally: Tally) -> Sequence[Score]:

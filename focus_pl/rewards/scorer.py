@@ -18,7 +18,7 @@ from focus_pl.utils.distributed import gather, sync_errors
 from focus_pl.utils.stats import means
 
 FAILURE_WINDOW = 10  # steps over which the failure rate is taken
-MAX_GROUPS = 256  # that wait for a concurrent reward at once
+MAX_GROUPS = 256  # groups that a concurrent reward scores at once
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class RewardScorer(Callback):
     def submit(self, example: Example, captions: Sequence[str]) -> Future[Sequence[Score]]:
         """Start scoring one group."""
         if self._workers is None:
-            # With a thread for each group, all of a step's questions are out together.
+            # With a thread for each group, all of a step's questions are in flight together.
             self._workers = ThreadPoolExecutor(MAX_GROUPS if self.reward.concurrent else 1, thread_name_prefix="reward")
         return self._workers.submit(self._score, example, captions)
 

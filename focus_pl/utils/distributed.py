@@ -1,4 +1,4 @@
-"""The little that processes tell each other. On one process, each function changes nothing."""
+"""Distributed helpers. On a single process they are no-ops."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,7 +26,7 @@ def gather(items: Iterable[T]) -> list[T]:
 
 @contextmanager
 def sync_errors() -> Iterator[None]:
-    """If one rank meets a UserError inside, all raise it, and none is left waiting for another."""
+    """If any rank raises a UserError inside, all ranks raise it, so that none hangs in a collective."""
     try:
         yield
     except UserError as error:

@@ -1,4 +1,4 @@
-"""Where the cache and the packaged configs lie."""
+"""The locations of the cache and of the packaged configs."""
 
 import logging
 import os

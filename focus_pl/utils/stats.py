@@ -1,4 +1,4 @@
-"""Small summaries for the logs."""
+"""Averages and timings for the logs."""
 
 import time
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Any captioner, stopping and going on, and the other two benchmarks."""
+"""Any captioner, stopping and resuming, and the other two benchmarks."""
 
 import json
 import shutil

@@ -58,7 +58,7 @@ def test_what_cannot_be_scored_is_counted(cli, refused, benchmark, talker, image
     assert summary["left_out"] == {"empty_include": 1, "failed_caption": 0, "failed_verdict": 1}
     assert (summary["scores"]["overall"]["score"], kept[1]["scores"]) == (100, None)
     assert "Left out for failed verdict: 1." in printed.out
-    assert "failed verdict: 1." in cli("test", benchmark, "--model.source", talker, "--run_dir=run").out  # and goes on
+    assert "failed verdict: 1." in cli("test", benchmark, "--model.source", talker, "--run_dir=run").out  # and resumes
     benchmark["model"]["init_args"]["judge"]["init_args"]["default"] = 1
     cli("test", benchmark, "--model.source", talker, "--run_dir=run")
     summary, kept = results(tmp_path / "run")
@@ -97,7 +97,7 @@ def test_a_repetition_penalty_is_part_of_the_setup(cli, refused, benchmark, talk
     del setup["repetition_penalty"]  # as in a folder from before the option
     write_json(tmp_path / "plain/setup.json", setup)
     assert "another repetition_penalty" in refused(*command, penalty, "--run_dir=plain")
-    assert "Going on with the 4 captions" in cli(*command, "--run_dir=plain").err
+    assert "Resuming with the 4 captions" in cli(*command, "--run_dir=plain").err
 
 
 def test_an_unknown_focus_in_the_benchmark_is_named(refused, benchmark, talker, images, tmp_path):

@@ -124,7 +124,7 @@ def test_pick_never_draws_an_impossible_token():
 
 
 def test_qwen_draws_the_same_on_the_plain_path(tiny_model, images, monkeypatch):
-    """Its state between calls, and its token types, are the hardest that the plain path meets."""
+    """Its state between calls, and its token types, are the hardest that the generic path meets."""
 
     def drawn():
         policy = load_policy(tiny_model("qwen"), 2048).policy

@@ -1,1 +1,1 @@
-"""The benchmarks that `test` runs, one a file, on one way to get captions and keep results."""
+"""The benchmarks that `test` runs, one per file, and the sources of their captions."""

@@ -1,4 +1,4 @@
-"""A benchmark run: caption, then score, with each result kept as it comes."""
+"""A benchmark run: caption, then score, saving each result as it arrives."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -95,10 +95,10 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         """The summary's own fields, from the records that have scores. The first rank calls it."""
 
     def check(self, tally: Tally) -> None:
-        """Raise if the run must stop. It is called on all ranks, once a batch's records are safe."""
+        """Raise if the run must stop. It is called on all ranks, once a batch's records are saved."""
 
     def existing_captions(self) -> CaptionSource | None:
-        """Of captions that exist already, and so need no model, prompt or image."""
+        """A source of captions that already exist, and so need no model, prompt or image."""
         return FileCaptions(Path(self._file), [item.key for item in self.data.items]) if self._file else None
 
     def setup(self, stage: str) -> None:
@@ -112,7 +112,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             self._scoring = {} if self._caption_only else self.prepare()
 
     def configure_model(self) -> None:
-        """Nothing is sharded: each rank decodes its share of the images on a whole model."""
+        """Nothing is sharded: each rank decodes its share of the images on a full model."""
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._saved = SavedPolicy.read(checkpoint, self.trainer.ckpt_path)
@@ -141,7 +141,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         self._caption([item for item in items if item.key not in self._captions])
         if self._caption_only:
             return
-        # What failed in an earlier run stays out of the failure rate, of which it might be the whole.
+        # Retries of an earlier run's failures do not count in the failure rate, which they could dominate.
         self._score([item for item in items if self._records.get(item.key, {}).get("scores", {}) is None], Tally())
         self._score(
             [item for item in items if item.key in self._captions and item.key not in self._records], self._tally
@@ -165,8 +165,8 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         left_out: Summary = {"left_out": {**self.data.left_out, **self._caption_source.left_out, **failed}}
         self.summary = names | {"setup": self._setup()} | self.summarize(scored) | lengths(scored) | left_out
         self._results.finish(records, self.summary)
-        rows = self.summary["scores"].items()
-        values = {f"{self.benchmark}/{row}/{name}".lower(): value for row, own in rows for name, value in own.items()}
+        table = self.summary["scores"].items()
+        values = {f"{self.benchmark}/{row}/{name}".lower(): value for row, own in table for name, value in own.items()}
         defined = {name: value for name, value in values.items() if value is not None}
         self.log_dict(defined, batch_size=1, rank_zero_only=True)
 
@@ -176,7 +176,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         except UserError as error:
             if not self._given:
                 raise
-            log.info("Going on without the images: %s", error)
+            log.info("Continuing without the images: %s", error)
             return {}
 
     def _find_caption_source(self) -> CaptionSource:
@@ -216,19 +216,19 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         self._results.check_setup({name: value for name, value in setup.items() if value != {}})
         captions, records = self._results.resume(CAPTIONS), self._results.resume(RECORDS)
         if captions:
-            log.info("Going on with the %d captions in %s", len(captions), self._results.folder)
+            log.info("Resuming with the %d captions in %s", len(captions), self._results.folder)
         return captions, records
 
     def _caption(self, items: Sequence[Item[T]]) -> None:
         requests = [CaptionRequest(*item.key, self._prompts[item.focus]) for item in items]
         with sync_errors():
             generated = self._caption_source.generate(requests, self.paths) if items else []
-        rows = [
+        records = [
             _caption_record(item.key, each)
             for item, each in zip(items, generated, strict=True)
             if isinstance(each, Caption)
         ]
-        self._keep(CAPTIONS, self._captions, rows)
+        self._keep(CAPTIONS, self._captions, records)
         self._failures += gather(str(each) for each in generated if isinstance(each, ChatError))
         with sync_errors():
             if fatal := [each for each in generated if isinstance(each, UserError) and not isinstance(each, ChatError)]:
@@ -244,10 +244,10 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         self._keep(RECORDS, self._records, records)
 
     def _keep(self, name: str, known: dict[Key, JsonDict], own: list[JsonDict]) -> None:
-        rows = gather(own)
-        known |= _by_key(rows)
+        records = gather(own)
+        known |= _by_key(records)
         if self.trainer.is_global_zero:
-            self._results.append(name, rows)
+            self._results.append(name, records)
 
 
 def _caption_record(key: Key, caption: Caption) -> JsonDict:
@@ -255,5 +255,5 @@ def _caption_record(key: Key, caption: Caption) -> JsonDict:
     return named | {"caption": caption.text, "tokens": caption.tokens, "cut_off": caption.cut_off}
 
 
-def _by_key(rows: Sequence[JsonDict]) -> dict[Key, JsonDict]:
-    return {(row["image"], row["focus"]): row for row in rows}
+def _by_key(records: Sequence[JsonDict]) -> dict[Key, JsonDict]:
+    return {(record["image"], record["focus"]): record for record in records}

@@ -1,4 +1,4 @@
-"""What the benchmarks that have a judge share."""
+"""Base class of the benchmarks that use a judge."""
 
 from abc import abstractmethod
 from collections.abc import Sequence

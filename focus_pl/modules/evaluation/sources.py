@@ -1,4 +1,4 @@
-"""Where the captions of a test come from: a model here, a chat model, a pyramid of either, or a file."""
+"""Where the captions of a test come from: a local model, a chat model, a pyramid of either, or a file."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -36,7 +36,7 @@ class CaptionRequest(NamedTuple):
 
 class CaptionSource(ABC):
     name: str
-    setup: Mapping[str, Any]  # what decides its captions, besides the prompts
+    setup: Mapping[str, Any]  # the settings that determine its captions, besides the prompts
     focuses: FocusTable | None = None  # that it was trained on
     trained_on: ImageHashes = ()
     left_out: Mapping[str, int] = {}
@@ -45,7 +45,7 @@ class CaptionSource(ABC):
     def generate(
         self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
     ) -> list[Caption | UserError | None]:
-        """An error stands for a caption that failed, and None for one that `left_out` counts."""
+        """One result per request: a caption, an error if it failed, or None if `left_out` counts it."""
 
 
 class ModelCaptions(CaptionSource):
@@ -58,7 +58,7 @@ class ModelCaptions(CaptionSource):
     def generate(
         self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
     ) -> list[Caption | UserError | None]:
-        policy = self._policy.to(self._device)  # no sooner, so that a run that only judges leaves the GPU free
+        policy = self._policy.to(self._device)  # lazily, so that a run that only judges leaves the GPU free
         prompts = [policy.prompt(paths[request.image], request.prompt) for request in requests]
         groups = sample(policy, prompts, replace(self._sampling, batch_size=len(requests)))
         return [

@@ -43,7 +43,7 @@ def with_objective(
 ) -> Summary:
     """Adds PoCa's objective to each record, whose `shares` hold its sufficiency, and returns the means."""
     for record in records:
-        record.pop("objective", None)  # an earlier run's, under other prices
+        record.pop("objective", None)  # an earlier run's, under other weights
     if objective is None:
         return {}
     for record in records:

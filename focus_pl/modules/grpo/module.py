@@ -27,14 +27,14 @@ class GRPO(Training):
     Args:
         group_size: Captions sampled for each prompt.
         max_new_tokens: A caption is cut off at this length.
-        temperature: Of the sampling, and of every log-probability.
-        beta: The weight of the KL to the starting model. At 0 there is no reference pass.
+        temperature: The sampling temperature, also applied to every log-probability.
+        beta: The weight of the KL penalty to the reference (starting) model. At 0 there is no reference pass.
         loss: grpo (the mean of each caption's token mean), dapo (the mean over all tokens) or dr_grpo
-            (a constant divisor, and advantages that are not divided by their deviation).
+            (a constant divisor, and advantages that are not divided by their standard deviation).
         updates_per_rollout: Clipped updates on each step's samples.
         clip_low: The probability ratio is clipped from below at 1 - clip_low.
         clip_high: The probability ratio is clipped from above at 1 + clip_high.
-        micro_batch_size: Captions in one packed training row. Null is the whole group.
+        micro_batch_size: Captions in one packed training sequence. Null is the whole group.
         sampling_batch_size: Captions decoded at once.
         vllm: Sample the training captions with vLLM. Null is the native sampler.
     """

@@ -1,6 +1,6 @@
 """GRPO's objective, FoCUS equation 8, as pure functions.
 
-Token tensors are flat: the completions one after another, with no padding.
+Unless noted, tensors are [tokens]: the completions concatenated, with no padding.
 """
 
 import math
@@ -23,12 +23,12 @@ class TokenLosses(NamedTuple):
 
 
 def is_flat(rewards: Tensor) -> bool:
-    """Whether a group's rewards prefer no sample to another."""
+    """Whether a group's rewards [group] are all equal, so that it gives no learning signal."""
     return len(rewards) < 2 or bool(rewards.max() - rewards.min() < FLAT_RANGE)
 
 
 def group_advantages(rewards: Tensor, loss_type: LossType = "grpo") -> Tensor:
-    """(R - mean) / (std + 1e-4) within one group. Dr. GRPO does not divide."""
+    """(R - mean) / (std + 1e-4) over one group's rewards [group]. Dr. GRPO does not divide."""
     if is_flat(rewards):
         return torch.zeros_like(rewards)
     centred = rewards - rewards.mean()
@@ -69,7 +69,7 @@ def importance_weights(log_probs: Tensor, sampler_log_probs: Tensor, cap: float)
 
 
 def loss_numerator(losses: Tensor, lengths: Tensor, loss_type: LossType) -> Tensor:
-    """The part of the loss that adds up over any split of a step's completions."""
+    """The summed loss, which is additive over micro-batches. `lengths` is [completions]."""
     return (losses / lengths.repeat_interleave(lengths) if loss_type == "grpo" else losses).sum()
 
 

@@ -53,7 +53,7 @@ class RolloutLog(Callback):
 
 
 def _move_abandoned(path: Path, step: int) -> None:
-    """A killed run has rollouts past its checkpoint. Those steps come again, so their lines move out."""
+    """A killed run has rollouts past its checkpoint. Those steps will rerun, so move their lines aside."""
     with path.open("rb+") as file:
         start = 0
         for line in file:

@@ -1,4 +1,4 @@
-"""A group of samples, on its way from the sampler to the update and the logs."""
+"""Rollouts: the group of completions sampled for one prompt, with their rewards and advantages."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
@@ -22,7 +22,7 @@ class Group:
     prompt: Any  # in the policy's own form
     completions: list[Completion]
     scores: Future[Sequence[Score]]
-    # One tensor for each packed row.
+    # One tensor [tokens] per micro-batch.
     reference_log_probs: list[Tensor] = field(default_factory=list)
     old_log_probs: list[Tensor] = field(default_factory=list)
 
@@ -65,7 +65,7 @@ class Group:
 
 
 def caption_values(records: Sequence[JsonDict]) -> Iterator[tuple[str, float]]:
-    """What shows a reward's shortcuts, over all captions and for each focus."""
+    """Statistics that reveal reward hacking, over all captions and for each focus."""
     for record in records:
         values = {"length": record["tokens"], "empty": not record["caption"], "cut_off": record["cut_off"]}
         for name, value in (values | {"entropy": record["entropy"]}).items():

@@ -65,8 +65,8 @@ def accumulate_gradient(
 def _backward(
     policy: Policy, group: Group, index: int, micro_batch: slice, advantages: Sequence[float | None], loss: LossConfig
 ) -> Tensor:
-    """One packed row. A failed sample is masked and not skipped, since all ranks must run equally many rows."""
-    current = log_probs(policy, group, micro_batch, loss)
+    """One micro-batch. A failed sample is masked, not skipped, since all ranks must run equally many passes."""
+    current = log_probs(policy, group, micro_batch, loss)  # [tokens], as are old, kept and sampled
     if index == len(group.old_log_probs):  # the first update, whose policy is the one that sampled
         group.old_log_probs.append(current.detach())
     old = group.old_log_probs[index]

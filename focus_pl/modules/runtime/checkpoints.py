@@ -99,7 +99,7 @@ class Checkpointer(Checkpoint):
                 log.info("The run is saved up to step %d. To resume: --ckpt_path %s", trainer.global_step, self.path)
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        if self._loop_state:  # as the last whole step left it, even if the next has begun
+        if self._loop_state:  # as the last complete step left it, even if the next has begun
             checkpoint["loops"]["fit_loop"] = self._loop_state
 
     def _save(self, trainer: Trainer) -> None:

@@ -14,7 +14,7 @@ from focus_pl.utils.seeds import derive_seed
 
 
 class NamedAdamW(torch.optim.AdamW):
-    """Its state is whole tensors keyed by weight name. Settings are not saved: the config gives them."""
+    """Its state is full tensors keyed by weight name. Settings are not saved: the config gives them."""
 
     def state_dict(self) -> dict[str, Any]:
         state = {
@@ -67,7 +67,7 @@ class RoundingAdamW(NamedAdamW):
 
 
 def round_stochastically(exact: Tensor, generator: torch.Generator) -> Tensor:
-    """fp32 to one of its two neighbours in bf16, with a mean that is exact. bf16 is fp32's upper half."""
+    """fp32 to one of its two neighbours in bf16, without bias. bf16 is fp32's upper half."""
     noise = torch.randint(1 << 16, exact.shape, generator=generator, dtype=torch.int32, device=exact.device)
     return noise.add_(exact.view(torch.int32)).bitwise_and_(-1 << 16).view(torch.float32).bfloat16()
 
@@ -78,7 +78,7 @@ def backward(loss: Tensor) -> None:
 
 
 def divide_gradient(module: nn.Module, count: int) -> None:
-    """Turn the summed gradient into a mean over `count` things on all ranks."""
+    """Turn the summed gradient into a mean over `count` items on all ranks."""
     for weight in module.parameters():
         if weight.grad is not None:
             weight.grad *= world_size() / count  # FSDP has averaged over the ranks, not summed

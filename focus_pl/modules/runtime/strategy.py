@@ -27,7 +27,7 @@ class FSDP(ModelParallelStrategy):
     def load_checkpoint(self, checkpoint_path: Any, weights_only: bool | None = None) -> dict[str, Any]:
         return Strategy.load_checkpoint(self, checkpoint_path, weights_only=True)
 
-    # The module and the optimizer gather and split their own state, so the plain ways serve.
+    # The module and the optimizer gather and shard their own state, so the base Strategy's methods are enough.
     lightning_module_state_dict = Strategy.lightning_module_state_dict
     load_model_state_dict = Strategy.load_model_state_dict
     optimizer_state = Strategy.optimizer_state

@@ -1,4 +1,4 @@
-"""A caption laid against a scene, or one region of it: what matched, and what the judge must be asked."""
+"""Aligns a caption with a scene or one region: the matched objects, and the judge's questions and evidence."""
 
 import functools
 import re

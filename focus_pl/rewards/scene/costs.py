@@ -1,4 +1,4 @@
-"""Faults of a caption that FoCUS's reward does not see. Each is 0 or more, and its price is subtracted."""
+"""Penalties against reward hacking, beyond FoCUS's reward. Each is 0 or more, and is weighted and subtracted."""
 
 import re
 from collections.abc import Collection
@@ -12,7 +12,7 @@ from focus_pl.scene import Scene
 LANGUAGE_COSTS = ("redundancy", "disfluency")  # PoCa's equations 3 and 4
 COSTS = ("silence", "invention", "contradiction", "repetition", "noun_list", *LANGUAGE_COSTS)
 
-# The silence of a caption whose nouns match nothing. It may be true, and a full price would drown its group's signal.
+# The silence cost when no noun matches. The caption may be true, and the full cost would drown its group's signal.
 OFF_TOPIC = 0.25
 
 # Nouns that speak of the picture, and claim no object in it.
@@ -23,7 +23,7 @@ _FRAME = words(
 
 
 def invented_nouns(caption: ParsedCaption, scene: Scene, alignment: Alignment) -> list[str]:
-    """Those that match no object, and stand nowhere in the annotations. They may be true all the same."""
+    """Those that match no object, and appear nowhere in the annotations. They may be true all the same."""
     texts = (text for item in scene.objects for text in (item.category, item.description or "", *item.relations))
     known = {
         *re.findall(r"\w+", " ".join(texts).lower()),

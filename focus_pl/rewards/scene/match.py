@@ -17,7 +17,7 @@ class Match:
 
 
 def mutual_best(similarity: np.ndarray, threshold: float) -> list[tuple[int, int]]:
-    """Equation 14: the pairs (i, j) that are each other's best and reach the threshold."""
+    """Equation 14: the mutual best pairs (i, j) of `similarity` [nouns, categories] that reach the threshold."""
     if not similarity.size:
         return []
     best_column, best_row = similarity.argmax(axis=1), similarity.argmax(axis=0)

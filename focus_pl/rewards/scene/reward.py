@@ -23,7 +23,7 @@ from focus_pl.rewards.scene.parse import ParsedCaption, parse_captions
 from focus_pl.rewards.scene.presets import PRESETS, AttributeMean, NoRelation, ObjectScore, PresetName, RegionMatching
 from focus_pl.scene import REGIONS, Scene
 
-# Threads take turns with spaCy and the embedder, and wait for the judge together.
+# spaCy and the embedder run in one thread at a time; judge calls run concurrently.
 _NLP_LOCK = threading.Lock()
 
 
@@ -48,9 +48,9 @@ class SceneReward(Reward):
 
     Args:
         preset: paper (its equations), released (the authors' public code), comprecap (the baseline) or guarded
-            (the paper's, with a price on its shortcuts).
+            (the paper's, with penalties against reward hacking).
         judge: Grades attributes and relations. Null is the embedded NLIJudge.
-        weighting: signed (each focus's own row), fixed (the general row for all) or upweighted (no
+        weighting: signed (each focus's own weights), fixed (the general ones for all) or upweighted (no
             negative weights).
         penalty: Multiplies every negative weight.
         threshold: The cosine that a match must reach, tau. -1 turns it off.
@@ -62,9 +62,9 @@ class SceneReward(Reward):
         region_without_relation: Count its relation term as zero, or rescale the other two weights.
         reasoning: Whether a judge that can reason does so before it grades.
         relation_evidence: Show the judge the sentences that mention any object of a relation, or all.
-        costs: The price of each fault of a caption, laid over the preset's: silence, invention, contradiction,
+        costs: The weight of each penalty, overriding the preset's: silence, invention, contradiction,
             repetition, noun_list, and PoCa's redundancy and disfluency.
-        language_model: Measures redundancy and disfluency, if they have a price.
+        language_model: Measures redundancy and disfluency, if they have a weight.
         spacy_model: The spaCy pipeline that finds sentences and nouns: a name or a folder.
         embedder: The Sentence-BERT model that matches nouns to categories.
     """
@@ -105,10 +105,10 @@ class SceneReward(Reward):
         self._switches = replace(PRESETS[preset], **{k: v for k, v in given.items() if v is not None})
         require(-1 <= self._switches.threshold <= 1, f"threshold is a cosine, from -1 to 1, not {threshold}")
         require(0 <= self._switches.object_scale <= 1, f"object_scale must be from 0 to 1, not {object_scale}")
-        require(0 <= self._switches.penalty < math.inf, f"penalty is a size, 0 or more, not {penalty}")
+        require(0 <= self._switches.penalty < math.inf, f"penalty must be 0 or more, not {penalty}")
         for name, weight in (costs or {}).items():
             require_known("cost", name, COSTS)
-            require(0 <= weight < math.inf, f"the cost of {name} is a price, 0 or more, not {weight}")
+            require(0 <= weight < math.inf, f"the cost of {name} must be 0 or more, not {weight}")
         self._cost_weights = {
             name: weight for name, weight in {**self._switches.costs, **(costs or {})}.items() if weight
         }
