@@ -77,9 +77,7 @@ class LocalChat(Chat):
     def _run(self, jobs: list[Job]) -> None:
         try:
             replies = self._generate([self._as_text(conversation) for conversation, _ in jobs])
-        except (
-            Exception
-        ) as error:  # out of memory, or one prompt too long: halving fixes the one and isolates the other
+        except Exception as error:  # halving the batch fixes an out-of-memory error, and isolates an overlong prompt
             failure = ChatError(f"{self.model}: {first_line(error)}")
         else:
             for (_, future), reply in zip(jobs, replies, strict=True):

@@ -40,9 +40,7 @@ def _parser() -> Parser:
     parser.add_argument("--output", type=Path, help="A JSON Lines file to add to. Images that it has are skipped.")
     parser.add_argument("--max_pixels", type=int, help="Null is 512 x 512, or a trained model's own.")
     parser.add_argument("--max_new_tokens", type=int, default=512, help="A caption is cut off at this length.")
-    parser.add_argument(
-        "--repetition_penalty", type=float, default=1.0, help="Above 1 it discourages repetition. Try 1.15."
-    )
+    parser.add_argument("--repetition_penalty", type=float, default=1.0, help="Above 1, repeats less. Try 1.15.")
     parser.add_argument("--batch_size", type=int, default=16, help="Images or patches captioned at once.")
     parser.add_argument("--device", type=str, help="Null is a CUDA GPU if there is one, and otherwise the CPU.")
     parser.add_argument("-c", "--config", action="config", help="These options, or a training config for its focuses.")

@@ -24,9 +24,7 @@ def _parser() -> Parser:
     parser.add_argument("--port", type=int, default=7860, help="0 picks a free port.")
     parser.add_argument("--max_upload_mb", type=int, default=20, help="A larger file is refused.")
     parser.add_argument("--max_new_tokens", type=int, default=128, help="A caption is cut off at this length.")
-    parser.add_argument(
-        "--repetition_penalty", type=float, default=1.0, help="Above 1 it discourages repetition. Try 1.15."
-    )
+    parser.add_argument("--repetition_penalty", type=float, default=1.0, help="Above 1, repeats less. Try 1.15.")
     parser.add_argument("--device", type=str, help="Null is a CUDA GPU if there is one, and otherwise the CPU.")
     parser.add_argument("-c", "--config", action="config", help="These options, or a training config for its focuses.")
     add_focuses(parser)

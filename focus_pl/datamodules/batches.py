@@ -1,15 +1,18 @@
-"""Batches of plain records, split between ranks by hand.
+"""Batches of plain records, split between ranks by hand. Their order is a pure function of the seed and the step.
 
 A DataLoader would replay its data on resume, and pad a distributed test with duplicates.
 """
 
+import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from lightning import LightningDataModule, Trainer
 
 from focus_pl.errors import require
+from focus_pl.utils.seeds import shuffled
 
 T = TypeVar("T")
 
@@ -53,3 +56,30 @@ class EvaluationBatches(Generic[T]):
 
     def __iter__(self) -> Iterator[list[T]]:
         return iter(self._batches)
+
+
+def run_seed() -> int:
+    """The seed that `seed_everything` was given."""
+    return int(os.environ.get("PL_GLOBAL_SEED", 0))
+
+
+def nth_focus(n: int, mix: Mapping[str, int], seed: int) -> tuple[str, int]:
+    """The n-th prompt's focus, and how often it has come before.
+
+    Stratified sampling: each block of prompts holds every focus as often as `mix` says, in shuffled order.
+    """
+    slots = [(focus, copy) for focus, count in mix.items() for copy in range(count)]
+    block, place = divmod(n, len(slots))
+    order = [focus for focus, _ in shuffled(slots, seed, "deck", block)]
+    return order[place], block * mix[order[place]] + order[:place].count(order[place])
+
+
+def nth_index(n: int, size: int, seed: int, stream: str) -> int:
+    """The n-th draw from range(size), without replacement, reshuffled every epoch."""
+    epoch, place = divmod(n, size)
+    return _permutation(size, seed, stream, epoch)[place]
+
+
+@functools.lru_cache(maxsize=64)
+def _permutation(size: int, seed: int, stream: str, epoch: int) -> list[int]:
+    return shuffled(range(size), seed, stream, epoch)

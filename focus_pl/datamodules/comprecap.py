@@ -5,9 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from focus_pl import demo
-from focus_pl.datamodules.batches import EvaluationBatches, TrainingBatches
+from focus_pl.datamodules.batches import EvaluationBatches, TrainingBatches, nth_focus, nth_index, run_seed
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
-from focus_pl.datamodules.order import nth_focus, nth_index, run_seed
 from focus_pl.errors import require, require_known, short_list
 from focus_pl.example import Example
 from focus_pl.files.images import find_images, locate_images

@@ -4,8 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from focus_pl.datamodules.batches import RecordDataModule, TrainingBatches
-from focus_pl.datamodules.order import nth_index, run_seed
+from focus_pl.datamodules.batches import RecordDataModule, TrainingBatches, nth_index, run_seed
 from focus_pl.errors import require
 from focus_pl.files.images import locate_images
 from focus_pl.files.overlap import check_no_overlap, image_hashes

@@ -61,18 +61,14 @@ class PackedBlock:
 @contextmanager
 def packed_weights(policy: FastPolicy) -> Iterator[None]:
     """Swap in packed forward passes for the decoder and the head, where oneDNN can run them."""
-    fused_forwards = (
-        dict(_fused_forwards(policy.decoder, policy.model.get_output_embeddings())) if _can_pack(policy) else {}
-    )
+    forwards = dict(_fused_forwards(policy.decoder, policy.model.get_output_embeddings())) if _can_pack(policy) else {}
     try:
-        for module, forward in fused_forwards.items():
+        for module, forward in forwards.items():
             vars(module)["forward"] = forward
-        with (
-            torch.compiler.set_stance("force_eager") if fused_forwards else nullcontext()
-        ):  # their layout cannot be traced
+        with torch.compiler.set_stance("force_eager") if forwards else nullcontext():  # their layout cannot be traced
             yield
     finally:
-        for module in fused_forwards:
+        for module in forwards:
             vars(module).pop("forward", None)
 
 

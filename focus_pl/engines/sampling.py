@@ -65,17 +65,13 @@ class TokenSampler:
         if self._seen is not None:
             logits = apply_repetition_penalty(logits, self._seen[rows], self._penalty)
         distribution = self._policy.log_distribution(logits, self._temperature or 1.0)
-        probabilities = distribution.exp()
-        chosen = (
-            sample_inverse_cdf(probabilities, self._uniform[rows, step])
-            if self._temperature
-            else distribution.argmax(-1)
-        )
+        probs = distribution.exp()
+        chosen = sample_inverse_cdf(probs, self._uniform[rows, step]) if self._temperature else distribution.argmax(-1)
         self._tokens[rows, step] = chosen
         if self._seen is not None:
             self._seen[rows, chosen] = torch.ones_like(chosen, dtype=torch.bool)  # a bare True would come from the host
         self._log_probs[rows, step] = distribution.gather(-1, chosen[:, None])[:, 0]
-        self._entropies[rows, step] = -(probabilities * distribution).sum(-1)
+        self._entropies[rows, step] = -(probs * distribution).sum(-1)
         return chosen
 
     def completions(self) -> list[Completion]:

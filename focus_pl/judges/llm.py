@@ -14,8 +14,7 @@ from focus_pl.judges.base import Claim, Failure, Grade, Judge, Question, Verdict
 from focus_pl.judges.cache import Answer, AnswerCache
 from focus_pl.judges.probe import PROBE, check_probe
 from focus_pl.judges.prompts import PromptName, fill, templates
-from focus_pl.judges.queries import Query, ask_all
-from focus_pl.judges.scales import SCORES, VERDICTS
+from focus_pl.judges.queries import SCORES, VERDICTS, Query, ask_all
 from focus_pl.utils.folders import cache_folder
 
 Outcome = Answer | Failure

@@ -20,9 +20,7 @@ class SFT(Training):
         timer = PhaseTimer(self.device)
         with timer("step"):
             with timer("images"), sync_errors():
-                sequences = [
-                    sequence for image in images for sequence in self.policy.answer_sequences(image.path, image.pairs)
-                ]
+                sequences = [each for image in images for each in self.policy.answer_sequences(image.path, image.pairs)]
             passes = max(gather([len(sequences)]))  # all ranks must run equally many
             with timer("policy"):
                 losses = [self._backward(sequence, 1.0) for sequence in sequences]

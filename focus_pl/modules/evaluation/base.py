@@ -20,14 +20,7 @@ from focus_pl.focus import FocusTable, resolve_focuses
 from focus_pl.formats.captions import Caption
 from focus_pl.formats.pairing import Key
 from focus_pl.judges.asking import Tally
-from focus_pl.modules.evaluation.sources import (
-    CaptionRequest,
-    CaptionSource,
-    ChatCaptions,
-    FileCaptions,
-    ModelCaptions,
-    PyramidCaptions,
-)
+from focus_pl.modules.evaluation import sources
 from focus_pl.modules.evaluation.summary import lengths
 from focus_pl.modules.runtime.checkpoints import AtomicCheckpointIO
 from focus_pl.poca import Pyramid
@@ -97,9 +90,9 @@ class Evaluation(LightningModule, ABC, Generic[T]):
     def check(self, tally: Tally) -> None:
         """Raise if the run must stop. It is called on all ranks, once a batch's records are saved."""
 
-    def existing_captions(self) -> CaptionSource | None:
+    def existing_captions(self) -> sources.CaptionSource | None:
         """A source of captions that already exist, and so need no model, prompt or image."""
-        return FileCaptions(Path(self._file), [item.key for item in self.data.items]) if self._file else None
+        return sources.FileCaptions(Path(self._file), [item.key for item in self.data.items]) if self._file else None
 
     def setup(self, stage: str) -> None:
         self.data: BenchmarkDataModule[T] = self.trainer.datamodule  # type: ignore[attr-defined]
@@ -179,23 +172,23 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             log.info("Continuing without the images: %s", error)
             return {}
 
-    def _find_caption_source(self) -> CaptionSource:
+    def _find_caption_source(self) -> sources.CaptionSource:
         require(
             sum(map(bool, (self._saved, self._chat, self._given))) <= 1,
             "ckpt_path, model.chat, model.captions and model.baseline exclude each other",
         )
         require(not (self._given and self._pyramid), "model.pyramid needs a captioner, and these captions are given")
         captioner = self._given or self._captioner()
-        return PyramidCaptions(captioner, self._pyramid) if self._pyramid else captioner
+        return sources.PyramidCaptions(captioner, self._pyramid) if self._pyramid else captioner
 
-    def _captioner(self) -> CaptionSource:
+    def _captioner(self) -> sources.CaptionSource:
         if self._chat:
-            return ChatCaptions(self._chat, self._max_pixels, len(self.paths))
+            return sources.ChatCaptions(self._chat, self._max_pixels, len(self.paths))
         if self._saved:
             loaded = restore_policy(self._saved, self._max_pixels, self._source)
-            return ModelCaptions(loaded, str(self.trainer.ckpt_path), self._sampling, self.device)
+            return sources.ModelCaptions(loaded, str(self.trainer.ckpt_path), self._sampling, self.device)
         loaded = load_policy(self._source or DEMO_MODEL, self._max_pixels)
-        return ModelCaptions(loaded, loaded.source, self._sampling, self.device)
+        return sources.ModelCaptions(loaded, loaded.source, self._sampling, self.device)
 
     def _setup(self) -> JsonDict:
         prompts = {} if self._given else {"prompts": self._prompts}
@@ -220,14 +213,10 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         return captions, records
 
     def _caption(self, items: Sequence[Item[T]]) -> None:
-        requests = [CaptionRequest(*item.key, self._prompts[item.focus]) for item in items]
+        requests = [sources.CaptionRequest(*item.key, self._prompts[item.focus]) for item in items]
         with sync_errors():
             generated = self._caption_source.generate(requests, self.paths) if items else []
-        records = [
-            _caption_record(item.key, each)
-            for item, each in zip(items, generated, strict=True)
-            if isinstance(each, Caption)
-        ]
+        records = [_as_record(i.key, c) for i, c in zip(items, generated, strict=True) if isinstance(c, Caption)]
         self._keep(CAPTIONS, self._captions, records)
         self._failures += gather(str(each) for each in generated if isinstance(each, ChatError))
         with sync_errors():
@@ -250,7 +239,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             self._results.append(name, records)
 
 
-def _caption_record(key: Key, caption: Caption) -> JsonDict:
+def _as_record(key: Key, caption: Caption) -> JsonDict:
     named = {"image": key[0], "focus": key[1], "prompt": caption.prompt}
     return named | {"caption": caption.text, "tokens": caption.tokens, "cut_off": caption.cut_off}
 

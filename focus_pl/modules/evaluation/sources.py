@@ -26,6 +26,7 @@ from focus_pl.poca.prompts import SEVERAL_PEOPLE
 from focus_pl.utils.seeds import digest
 
 PATCH_BATCH_SIZE = 64
+Generated = list[Caption | UserError | None]
 
 
 class CaptionRequest(NamedTuple):
@@ -42,9 +43,7 @@ class CaptionSource(ABC):
     left_out: Mapping[str, int] = {}
 
     @abstractmethod
-    def generate(
-        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
-    ) -> list[Caption | UserError | None]:
+    def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
         """One result per request: a caption, an error if it failed, or None if `left_out` counts it."""
 
 
@@ -55,9 +54,7 @@ class ModelCaptions(CaptionSource):
         self.setup = {"model": loaded.fingerprint[:16], **limits, "repetition_penalty": sampling.repetition_penalty}
         self._policy, self._sampling, self._device = loaded.policy, sampling, device
 
-    def generate(
-        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
-    ) -> list[Caption | UserError | None]:
+    def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
         policy = self._policy.to(self._device)  # lazily, so that a run that only judges leaves the GPU free
         prompts = [policy.prompt(paths[request.image], request.prompt) for request in requests]
         groups = sample(policy, prompts, replace(self._sampling, batch_size=len(requests)))
@@ -73,11 +70,9 @@ class ChatCaptions(CaptionSource):
         self._chat, self._max_pixels = chat, max_pixels
         warn_if_remote(chat, images)
 
-    def generate(
-        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
-    ) -> list[Caption | UserError | None]:
+    def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
         asked = [Conversation(r.prompt, (load_resized(paths[r.image], self._max_pixels),)) for r in requests]
-        captions: list[Caption | UserError | None] = []
+        captions: Generated = []
         for (image, focus, prompt), future in zip(requests, self._chat.submit(asked), strict=True):
             try:
                 reply = future.result()
@@ -95,9 +90,7 @@ class PyramidCaptions(CaptionSource):
         self.focuses, self.trained_on = captioner.focuses, captioner.trained_on
         self._captioner, self._pyramid = captioner, pyramid
 
-    def generate(
-        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
-    ) -> list[Caption | UserError | None]:
+    def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
         generated: dict[CaptionRequest, Caption | UserError] = {}
         for prompt in dict.fromkeys(request.prompt for request in requests):
             own = [request for request in requests if request.prompt == prompt]
@@ -122,9 +115,7 @@ class EmptyCaptions(CaptionSource):
     def __init__(self) -> None:
         self.name, self.setup = "no caption", {"model": None}
 
-    def generate(
-        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
-    ) -> list[Caption | UserError | None]:
+    def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
         return [Caption(request.image, "") for request in requests]
 
 
@@ -140,9 +131,7 @@ class HumanCaptions(CaptionSource):
         self.name, self.setup = str(path), {"model": digest(self._texts)}
         self.left_out = {"missing_caption": len(images) - len(found)}
 
-    def generate(
-        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
-    ) -> list[Caption | UserError | None]:
+    def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
         return [Caption(image, self._texts[image]) if image in self._texts else None for image, *_ in requests]
 
 
@@ -151,7 +140,5 @@ class FileCaptions(CaptionSource):
         self._captions, self.left_out = pair_captions(path, wanted)
         self.name, self.setup = str(path), {"model": digest([(key, c.text) for key, c in self._captions.items()])}
 
-    def generate(
-        self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]
-    ) -> list[Caption | UserError | None]:
+    def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
         return [self._captions.get((request.image, request.focus)) for request in requests]
