@@ -28,6 +28,7 @@ class Item(Generic[T]):
 
 
 class BenchmarkDataModule(RecordDataModule, ABC, Generic[T]):
+    name: str
     items: list[Item[T]]
 
     def __init__(self, name: str, batch_size: int, allow_overlap: bool) -> None:
