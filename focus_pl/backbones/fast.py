@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from focus_pl.backbones import attention
+from focus_pl.backbones.features import FeatureCache
 from focus_pl.backbones.packing import PackedSequence
 from focus_pl.backbones.policy import AnswerSequence, ImageSource, Policy
 from focus_pl.files.images import open_image
@@ -56,6 +57,7 @@ class FastPolicy(Policy[Prompt]):
             # The same frequencies within the model's window, without reading each position on the host.
             self.decoder.rotary_emb.rope_type = "default"
         self._images: LRUCache[tuple[object, ...], Prompt] = LRUCache(FEATURE_CACHE_BYTES, _size)
+        self._features = FeatureCache()
 
     @abstractmethod
     def image_features(self, pixels: dict[str, Tensor]) -> Any:
@@ -129,7 +131,8 @@ class FastPolicy(Policy[Prompt]):
             return prompt
         # Validation fills the cache too, and training cannot use a tensor made in inference mode.
         with torch.inference_mode(False), torch.no_grad():
-            prompt = Prompt(ids.clone(), prompt.positions.clone(), {}, self._encode(pixels))
+            features = self._features.get(self.vision, pixels, self._encode)
+            prompt = Prompt(ids.clone(), prompt.positions.clone(), {}, features)
         if key and _size(prompt) <= FEATURE_CACHE_BYTES:
             self._images[key] = prompt
         return prompt
