@@ -17,6 +17,10 @@ class Score:
         """Values to log that are not part of the reward."""
         return {}
 
+    def spans(self) -> Sequence[tuple[int, int, float]]:
+        """The parts of `reward` that belong to particular words: (start, end, reward) over the caption's characters."""
+        return ()
+
 
 class Reward(ABC):
     concurrent = False  # whether several threads may score at once

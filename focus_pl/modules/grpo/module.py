@@ -1,5 +1,6 @@
 """GRPO, FoCUS section 3.3."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -31,6 +32,8 @@ class GRPO(Training):
         beta: The weight of the KL penalty to the reference (starting) model. At 0 there is no reference pass.
         loss: grpo (the mean of each caption's token mean), dapo (the mean over all tokens) or dr_grpo
             (a constant divisor, and advantages that are not divided by their standard deviation).
+        span_weight: Adds to a token's advantage this many times the rewards of the spans that it lies in, over
+            the root mean square of its group's span rewards. It needs a reward whose scores have spans.
         updates_per_rollout: Clipped updates on each step's samples.
         clip_low: The probability ratio is clipped from below at 1 - clip_low.
         clip_high: The probability ratio is clipped from above at 1 + clip_high.
@@ -47,6 +50,7 @@ class GRPO(Training):
         temperature: float = 0.9,
         beta: float = 0.04,
         loss: LossType = "grpo",
+        span_weight: float = 0.0,
         updates_per_rollout: int = 1,
         clip_low: float = 0.2,
         clip_high: float = 0.2,
@@ -70,10 +74,13 @@ class GRPO(Training):
             require(count is None or count >= 1, f"{name} must be at least 1, not {count}")
         require(temperature > 0, f"temperature must be above 0, not {temperature}: a group's captions must differ")
         require(min(beta, clip_low, clip_high) >= 0, "beta, clip_low and clip_high must be 0 or more")
+        require(0 <= span_weight < math.inf, f"span_weight must be 0 or more, not {span_weight}")
         self._sampling = Sampling(max_new_tokens, group_size, temperature, sampling_batch_size)
         require(not (vllm and self._lora and self._train_vision), "vLLM takes no adapters on the vision tower")
         cap = vllm.importance_cap if vllm else None
-        self._loss = LossConfig(loss, beta, clip_low, clip_high, temperature, max_new_tokens, micro_batch_size, cap)
+        self._loss = LossConfig(
+            loss, beta, clip_low, clip_high, temperature, max_new_tokens, micro_batch_size, cap, span_weight
+        )
         self._vllm_settings = vllm
         self._vllm: VLLMEngine | None = None
         self._updates = updates_per_rollout

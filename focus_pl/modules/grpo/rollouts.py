@@ -8,9 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from focus_pl.backbones.policy import Policy
 from focus_pl.engines import Completion
 from focus_pl.example import Example
 from focus_pl.modules.grpo.objective import LossType, group_advantages, is_flat
+from focus_pl.modules.grpo.spans import span_advantages, token_offsets
 from focus_pl.rewards.base import Score
 
 JsonDict = dict[str, Any]
@@ -38,6 +40,16 @@ class Group:
         """A failed sample has none, and takes no part in the group's mean and deviation."""
         advantages = iter(group_advantages(self._judged(), loss_type).tolist())
         return [None if reward is None else next(advantages) for reward in self.rewards()]
+
+    def token_advantages(self, policy: Policy[Any], loss_type: LossType, span_weight: float) -> list[Tensor]:
+        """One tensor [tokens] per sample: its own advantage, plus its spans'. A failed sample's are 0."""
+        samples = zip(self.completions, self.advantages(loss_type), strict=True)
+        plain = [torch.full([len(completion.ids)], advantage or 0.0) for completion, advantage in samples]
+        if not span_weight:
+            return plain
+        spans = [() if score.reward is None else score.spans() for score in self.scores.result()]
+        terms = span_advantages(spans, [token_offsets(policy, completion.ids) for completion in self.completions])
+        return [own + span_weight * torch.tensor(term) for own, term in zip(plain, terms, strict=True)]
 
     def is_flat(self) -> bool:
         return is_flat(self._judged())

@@ -97,6 +97,22 @@ def test_a_step_with_nothing_to_learn_has_no_gradient(talker, images, rewards):
     assert not gradient.any()
 
 
+@pytest.mark.parametrize("loss_type", LOSS_TYPES)
+@pytest.mark.parametrize(("beta", "passes"), [(0.0, 1), (0.04, 2)])
+def test_a_flat_group_takes_no_pass_unless_it_has_a_kl_term(talker, images, monkeypatch, loss_type, beta, passes):
+    policy, reference = moved_policy(talker)
+    loss, calls = loss_settings(loss_type, beta=beta), []
+    groups = make_groups(policy, reference, images, loss, rewards=[[0.3] * 4, REWARDS[1]])
+    policy.register_forward_hook(lambda *_: calls.append(1))
+    statistics, gradient = update(policy, groups, loss)
+    assert len(calls) == passes
+    monkeypatch.setattr("focus_pl.modules.grpo.update._can_skip", lambda *_: False)
+    plain_statistics, plain = update(policy, groups, loss)
+    assert len(calls) == passes + 2
+    assert statistics["loss"] == pytest.approx(plain_statistics["loss"])
+    assert_same_gradient(gradient, plain)
+
+
 @pytest.mark.parametrize(("ratio", "weight"), [(1.0, 1.0), (0.5, 0.5), (1.5, 1.5), (10.0, 2.0)])
 def test_another_samplers_tokens_are_weighted_up_to_the_cap(tiny_model, images, ratio, weight):
     policy, reference = moved_policy(tiny_model("smolvlm"))
