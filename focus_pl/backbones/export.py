@@ -1,61 +1,65 @@
 """A checkpoint as a folder that transformers or peft loads without this project, with its model card."""
 
+import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import torch
 import yaml
-from peft import get_peft_model_state_dict
-from safetensors.torch import save_file
 
 from focus_pl.artifacts.checkpoint import SavedPolicy, read_checkpoint
 from focus_pl.artifacts.exported import Exported
-from focus_pl.backbones.loading import apply_saved, first_source, is_checkpoint, load_policy, restore_policy
+from focus_pl.backbones.adapters import write_lora
+from focus_pl.backbones.loading import first_source, is_adapter, is_checkpoint, load_policy, restore_policy
+from focus_pl.backbones.low_rank import share_kept
 from focus_pl.backbones.policy import Policy
 from focus_pl.errors import require
 from focus_pl.focus import as_table, resolve_focuses
 
 
-def export(checkpoint: Path, folder: Path, adapter: bool = False, base: str | None = None) -> None:
-    """The folder is written atomically."""
+def export(
+    checkpoint: Path,
+    folder: Path,
+    adapter: bool = False,
+    base: str | None = None,
+    *,
+    rank: int | None = None,
+    float16: bool = False,
+) -> float:
+    """Write the folder atomically. Returns the share of the update that `rank` keeps."""
     saved = read_checkpoint(checkpoint)
     require(saved.lora or not adapter, f"{checkpoint} was trained without LoRA, so it has no adapter")
     is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
     require(is_free, f"{folder} already exists; choose a new or an empty folder")
     saved = replace(saved, source=base or saved.source, focuses=as_table(resolve_focuses(saved.focuses)))
+    loaded = restore_policy(saved)
+    updates = {name: u.truncated(rank) if rank and rank < u.rank else u for name, u in loaded.updates.items()}
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as scratch:
         staged = Path(scratch) / "model"
-        if adapter:
-            _write_adapter(saved, staged, folder)
+        if adapter and saved.lora and (under := loaded.adapted):
+            if is_checkpoint(under) or is_adapter(under):  # peft cannot load either, so the folder carries that model
+                _write_model(load_policy(under, saved.max_pixels).policy, staged / "base")
+                under = str(folder / "base")
+            scale = saved.lora["alpha"] / saved.lora["rank"]
+            write_lora(updates, scale, under, torch.float16 if float16 else torch.float32, staged)
+            loaded.policy.processor.save_pretrained(staged)
         else:
-            _write_model(restore_policy(saved).policy, staged)
+            _write_model(loaded.policy, staged)
         Exported(saved.max_pixels, saved.focuses, saved.trained_on).write(staged)
-        (staged / "README.md").write_text(model_card(saved, first_source(saved.source), adapter), encoding="utf-8")
+        card = staged / "README.md"
+        card.write_text(model_card(saved, first_source(loaded.adapted or saved.source), adapter), encoding="utf-8")
+        for weights in staged.rglob("*.safetensors"):  # which safetensors lets only their owner read
+            shutil.copymode(card, weights)
         staged.replace(folder)
+    return share_kept(updates, loaded.updates)
 
 
 def _write_model(policy: Policy, folder: Path) -> None:
     policy.model.save_pretrained(folder)  # in fp32, since bf16 would round small updates away
     policy.processor.save_pretrained(folder)
-
-
-def _write_adapter(saved: SavedPolicy, staged: Path, final: Path) -> None:
-    base = load_policy(saved.source, saved.max_pixels)
-    base_name = base.source
-    if is_checkpoint(base.source):  # peft cannot load one, so the folder carries that model too
-        _write_model(base.policy, staged / "base")
-        base_name = str(final / "base")
-    adapters = apply_saved(saved, base)
-    assert adapters is not None
-    config = adapters.peft_config["default"]
-    config.base_model_name_or_path, config.inference_mode = base_name, True
-    config.save_pretrained(staged)
-    weights = get_peft_model_state_dict(base.policy.model, save_embedding_layers=False)
-    named = {f"base_model.model.{name}": weight for name, weight in weights.items()}
-    save_file(named, staged / "adapter_model.safetensors", {"format": "pt"})
-    base.policy.processor.save_pretrained(staged)
 
 
 _LOAD_MODEL = "model = AutoModelForImageTextToText.from_pretrained(folder)"

@@ -6,8 +6,11 @@ import sys
 
 import pytest
 import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from safetensors.torch import load_file
 
-from focus_pl.backbones.loading import load_policy
+from focus_pl.artifacts.checkpoint import read_checkpoint
+from focus_pl.backbones.loading import PACKAGED, first_source, load_policy
 from focus_pl.focus import BUILT_IN
 from tests import tiny
 from tests.helpers import chat_inputs
@@ -73,6 +76,7 @@ def test_an_export_keeps_the_prompts_and_is_a_source(cli, config, images, tmp_pa
     cli("export", f"run/{LAST}", "out")
     saved = json.loads((tmp_path / "out/focus_pl.json").read_text())
     assert (saved["version"], saved["max_pixels"], saved["focuses"]["mine"]) == (1, 1024, mine)
+    assert len({path.stat().st_mode for path in (tmp_path / "out").iterdir()}) == 1
     caption = ["caption", images[0], "--focus=mine", "--max_new_tokens=6", "--model"]
     assert cli(*caption, "out").out == cli(*caption, f"run/{LAST}").out
 
@@ -83,5 +87,70 @@ def test_a_refused_export_loses_and_leaves_nothing(cli, refused, config, tmp_pat
     assert "already exists" in refused("export", f"run/{LAST}", "run")
     assert "has no adapter" in refused("export", f"run/{LAST}", "out", "--adapter")
     assert "cannot load the model" in refused("export", f"run/{LAST}", "out", "--base=./gone")
+    assert "need --adapter" in refused("export", f"run/{LAST}", "out", "--rank=2")
+    assert "at least 1" in refused("export", f"run/{LAST}", "out", "--adapter", "--rank=0")
     assert "no checkpoint file" in refused("export", "gone.ckpt", "out")
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def change(weights, start):
+    return {name: weight - start[name] for name, weight in weights.items() if not torch.equal(weight, start[name])}
+
+
+def weights_of(source):
+    return load_policy(str(source)).policy.model.state_dict()
+
+
+def by_peft(folder):
+    base = json.loads((folder / "adapter_config.json").read_text())["base_model_name_or_path"]
+    return PeftModel.from_pretrained(load_policy(base).policy.model, folder).merge_and_unload().state_dict()
+
+
+def test_stages_of_lora_become_one_adapter_which_can_be_cut(cli, sft_config, talker, tmp_path):
+    """A checkpoint on a checkpoint on an adapter, each with its own rank, scale and layers."""
+    cli("fit", sft_config, "--model.lora={rank: 2, alpha: 3, targets: [q_proj, up_proj]}", "--run_dir=a")
+    cli("export", f"a/{LAST}", "first", "--adapter")
+    cli("fit", sft_config, "--model.lora={rank: 3, alpha: 12}", "--model.source=first", "--run_dir=b")
+    cli("fit", sft_config, "--model.lora={rank: 1, targets: [q_proj]}", f"--model.source=b/{LAST}", "--run_dir=c")
+    cli("export", f"c/{LAST}", "whole", "--adapter")
+    written = json.loads((tmp_path / "whole/adapter_config.json").read_text())
+    assert (written["base_model_name_or_path"], written["r"]) == (talker, 6)
+    assert not (tmp_path / "whole/base").exists()
+    trained = weights_of(f"c/{LAST}")
+    torch.testing.assert_close(by_peft(tmp_path / "whole"), trained)
+
+    printed = cli("export", f"c/{LAST}", "cut", "--adapter", "--rank=2", "--float16").out
+    stored = load_file(tmp_path / "cut/adapter_model.safetensors").values()
+    assert {(weight.dtype, min(weight.shape)) for weight in stored} == {(torch.float16, 2)}
+    start = weights_of(talker)
+    spectra = {name: torch.linalg.svd(update, full_matrices=False) for name, update in change(trained, start).items()}
+    best = {name: u[:, :2] * values[:2] @ vh[:2] for name, (u, values, vh) in spectra.items()}
+    torch.testing.assert_close(change(by_peft(tmp_path / "cut"), start), best, atol=2e-4, rtol=0)
+    squares = [svd.S.square() for svd in spectra.values()]
+    assert f"keeps {sum(s[:2].sum() for s in squares) / sum(s.sum() for s in squares):.1%}" in printed
+
+
+@pytest.mark.parametrize("options", [{"use_dora": True}, {"modules_to_save": ["lm_head"]}])
+def test_an_adapter_that_is_not_plain_lora_is_carried_as_the_base(cli, sft_config, talker, tmp_path, options):
+    settings = LoraConfig(r=2, target_modules=["q_proj"], init_lora_weights=False, **options)
+    get_peft_model(load_policy(talker).policy.model, settings).save_pretrained(tmp_path / "other")
+    cli("fit", sft_config, "--model.lora={rank: 2}", "--model.source=other", "--run_dir=run")
+    cli("export", f"run/{LAST}", "out", "--adapter")
+    assert (tmp_path / "out/base").is_dir()
+    torch.testing.assert_close(by_peft(tmp_path / "out"), weights_of(f"run/{LAST}"))
+
+
+def test_the_packaged_model_is_known_by_its_name(cli, sft_config, talker, images, tmp_path, monkeypatch):
+    cli("fit", sft_config, "--model.lora={rank: 2}", "--run_dir=a")
+    cli("export", f"a/{LAST}", "installed", "--adapter", "--float16")
+    monkeypatch.setitem(PACKAGED, "focus-small", tmp_path / "installed")
+    caption = ["caption", images[0], "--max_new_tokens=6", "--model"]
+    assert cli(*caption, "focus-small").out == cli(*caption, "installed").out
+    cli("fit", sft_config, "--model.lora={rank: 2}", "--model.source=focus-small", "--run_dir=b")
+    assert read_checkpoint(tmp_path / "b" / LAST).source == "focus-small"
+
+    monkeypatch.setitem(PACKAGED, "focus-small", (tmp_path / "installed").rename(tmp_path / "elsewhere"))
+    assert first_source(f"b/{LAST}") == talker
+    cli("export", f"b/{LAST}", "out", "--adapter")
+    assert not (tmp_path / "out/base").exists()
+    torch.testing.assert_close(by_peft(tmp_path / "out"), weights_of(f"b/{LAST}"))
