@@ -35,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         commands.add_parser(name, help=summary)
     command = parser.parse_args(argv[:1] or ["--help"]).command
     _show_own_messages()
+    if "" not in sys.path:
+        sys.path.append("")  # a config may name a module of the working folder, which shadows no installed one
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a caption may hold what the terminal's encoding lacks
     try:

@@ -20,6 +20,7 @@ from focus_pl.backbones.tuning import make_trainable, trainable_weights
 from focus_pl.engines import Completion
 from focus_pl.files.images import open_image
 from focus_pl.judges import Grade, Judge, Verdict
+from focus_pl.modules.grpo.objective import LOSSES
 from focus_pl.modules.grpo.rollouts import Group
 from focus_pl.modules.grpo.update import LossConfig
 from tests.tiny import MAX_PIXELS
@@ -45,7 +46,7 @@ def read_lines(path):
 
 
 def read_board(folder):
-    return EventAccumulator(str(folder), size_guidance={"scalars": 0, "images": 0}).Reload()
+    return EventAccumulator(str(folder), size_guidance={"scalars": 0, "images": 0, "tensors": 0}).Reload()
 
 
 def curve(folder, tag):
@@ -105,7 +106,7 @@ def fixed_group(prompt, completions, rewards):
 
 
 def loss_settings(loss_type="grpo", micro_batch_size=None, beta=0.04):
-    return LossConfig(loss_type, beta, 0.2, 0.28, 0.9, 12, micro_batch_size)
+    return LossConfig(*LOSSES[loss_type], beta, 0.2, 0.28, 0.9, 12, micro_batch_size)
 
 
 class TableJudge(Judge):

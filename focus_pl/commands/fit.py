@@ -24,10 +24,9 @@ class FitCLI(TrainerCLI):
     def add_arguments_to_parser(self, parser: Any) -> None:
         super().add_arguments_to_parser(parser)
         add_reward(parser)
-        parser.add_class_arguments(RewardScorer, "scorer")
+        parser.add_class_arguments(RewardScorer, "scorer", skip={"reward", "extra_rewards"}, instantiate=False)
         parser.add_class_arguments(Checkpointer, "checkpoint")
         parser.link_arguments("focuses", "data.init_args.focuses")
-        parser.link_arguments("reward", "scorer.reward", apply_on="instantiate")
 
     def before_instantiate_classes(self) -> None:
         super().before_instantiate_classes()
@@ -43,7 +42,10 @@ class FitCLI(TrainerCLI):
         if data is None:
             raise UserError(f"fit trains with GRPO or SFT, not {type(self.model).__name__}")
         require(isinstance(self.datamodule, data), f"{type(self.model).__name__} needs the data class {data.__name__}")
-        scorer = [self.config_init.scorer] if isinstance(self.model, GRPO) else []
+        built = self.config_init
+        require(isinstance(self.model, GRPO) or not built.extra_rewards, "SFT takes no extra_rewards")
+        rewards = {"reward": built.get("reward"), "extra_rewards": built.extra_rewards}
+        scorer = [RewardScorer(**rewards, **built.scorer)] if isinstance(self.model, GRPO) else []
         saves = self.config.trainer.enable_checkpointing is not False
         return scorer + ([self.config_init.checkpoint] if saves else [])
 

@@ -60,9 +60,17 @@ def add_focuses(parser: ArgumentParser) -> None:
 
 def add_reward(parser: ArgumentParser) -> None:
     from focus_pl.rewards.base import Reward
+    from focus_pl.rewards.sum import ExtraReward
 
     default = {"class_path": "focus_pl.rewards.SceneReward", "init_args": {"judge": EMBEDDED_JUDGE}}
-    parser.add_subclass_arguments(Reward, "reward", default=default, help="The reward.")
+    about = "The reward. Null leaves the extra ones alone."
+    parser.add_argument("--reward", type=Reward | None, default=default, sub_configs=True, help=about)
+    parser.add_argument(
+        "--extra_rewards",
+        type=dict[str, ExtraReward],
+        default={},
+        help="Added to the reward: {name: {function: module.function, weight: number}}, or a class under `reward`.",
+    )
 
 
 def with_configs_read(argv: Sequence[str], select: Callable[[Settings], Settings] = dict) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -18,7 +18,8 @@ from focus_pl.commands.options import (
     with_configs_read,
 )
 from focus_pl.errors import require, require_known, short_list
-from focus_pl.files.images import ImageIndex
+from focus_pl.example import Example
+from focus_pl.files.images import ImageIndex, find_images
 from focus_pl.focus import COMPONENTS, GENERAL, Focus, find_focus, resolve_focuses
 from focus_pl.formats.captions import Caption, read_captions
 from focus_pl.formats.graphs import Cleaning
@@ -26,10 +27,12 @@ from focus_pl.formats.scenes import read_scenes
 from focus_pl.judges import LLMJudge
 from focus_pl.judges.asking import Tally
 from focus_pl.reports.audit import audit
+from focus_pl.reports.display import table
 from focus_pl.reports.explain import explain
 from focus_pl.rewards import SceneReward
 from focus_pl.rewards.scene.presets import PRESETS
 from focus_pl.rewards.scene.reward import SceneScore
+from focus_pl.rewards.sum import RewardSum, SumScore
 from focus_pl.scene import Scene
 
 log = logging.getLogger(__name__)
@@ -42,6 +45,7 @@ MAX_CONCURRENT_CAPTIONS = 64
 def _parser() -> Parser:
     parser = Parser(prog=f"{Path(sys.argv[0]).name} score", description="Explain the reward of given captions.")
     parser.add_argument("--scenes", type=Path, required=True, help="Scene graphs. No images are needed.")
+    parser.add_argument("--images", type=Path, help="Their folder, if an extra reward looks at the images.")
     parser.add_argument("--captions", type=Path, help="JSON, JSON Lines or CSV. Null audits the reward's shortcuts.")
     parser.add_argument("--focus", type=str, help="The focus for all captions. Null is each one's own, or general.")
     parser.add_argument("--preset", type=str, help=f"Short for --reward.preset: {', '.join(PRESETS)}.")
@@ -69,27 +73,46 @@ def run(argv: Sequence[str]) -> None:
 
     quiet_libraries()
     with unwrapped_errors():
-        reward = parser.instantiate(options).reward
-    require(isinstance(reward, SceneReward), "score explains the scene reward, and no other")
-    reward.load()
+        built = parser.instantiate(options)
+    reward = built.get("reward")
+    require(isinstance(reward, SceneReward), "score explains the scene reward and extra_rewards, and no other")
+    total = RewardSum(reward, built.extra_rewards)
+    total.load()
     log.info("Judge: %s", reward.judge.name)
     tally = Tally()
+    paths = find_images({job[0].image for job in jobs}, options.scenes, options.images) if built.extra_rewards else {}
     if jobs:
-        _explain(reward, jobs, options.json, tally)
+        _explain(reward, total, jobs, paths, options.json, tally)
     else:
+        if built.extra_rewards:
+            log.warning("The audit is of the scene reward alone, without extra_rewards")
         audit(reward, scenes, chosen, options.json, tally)
     require(not tally.failures, f"{tally.failures} of {tally.calls} verdicts failed. Last cause: {tally.cause}")
 
 
-def _explain(reward: SceneReward, jobs: Sequence[Job], as_json: bool, tally: Tally) -> None:
+def _explain(
+    reward: SceneReward, total: RewardSum, jobs: Sequence[Job], paths: Mapping[str, Path], as_json: bool, tally: Tally
+) -> None:
     with closing(_scores(reward, jobs, tally)) as scores:
-        for (scene, focus, _), score in zip(jobs, scores, strict=True):
+        for (scene, focus, caption), score in zip(jobs, scores, strict=True):
+            example = Example(scene, paths.get(scene.image, Path(scene.image)), focus)
+            [summed] = total.score_group(example, [caption.text], tally, main=[score])
+            extra = summed.parts if len(summed.parts) > 1 else {}
             if as_json:
                 parts = {name: score.components.get(name) for name in (*COMPONENTS, *score.weights)}
-                line = {"image": scene.image, "focus": focus.name, "reward": score.reward, **parts}
+                line = {"image": scene.image, "focus": focus.name, "reward": summed.reward, **parts, **extra}
                 print(json.dumps(line), flush=True)
             else:
-                print(explain(scene, focus.name, score), end="\n\n", flush=True)
+                tables = [explain(scene, focus.name, score), *([_sum_table(summed, total.weights)] if extra else [])]
+                print(*tables, sep="\n", end="\n\n", flush=True)
+
+
+def _sum_table(score: SumScore, weights: Mapping[str, float]) -> str:
+    rows = [["With the extra rewards", "score", "weight", "term"]]
+    for name, value in score.parts.items():
+        shown, term = ("failed", "") if value is None else (f"{value:.3f}", f"{weights[name] * value:+.3f}")
+        rows.append([f"  {name}", shown, f"{weights[name]:+.2f}", term])
+    return table([*rows, ["Total", "", "", "failed" if score.reward is None else f"{score.reward:+.3f}"]])
 
 
 def _scores(reward: SceneReward, jobs: Sequence[Job], tally: Tally) -> Generator[SceneScore]:

@@ -9,7 +9,7 @@ from focus_pl.datamodules.batches import EvaluationBatches, TrainingBatches, nth
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.errors import require, require_known, short_list
 from focus_pl.example import Example
-from focus_pl.files.images import find_images, locate_images
+from focus_pl.files.images import find_images, images_by_name, locate_images
 from focus_pl.files.overlap import check_no_overlap, image_hashes, known_image_hashes, shared_images
 from focus_pl.focus import Focus, FocusTable, resolve_focuses
 from focus_pl.formats.graphs import Cleaning
@@ -27,7 +27,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
     """Scene graphs of CompreCap, GQA, Visual Genome or COCO. An epoch is as many prompts as there are training scenes.
 
     Args:
-        scenes: The file of scene graphs. Null is the demo set.
+        scenes: The file of scene graphs. Null is the demo set, or with `images`, that folder's images with no graphs.
         images: The folder of the images. Null looks beside the file, and in images/ there.
         cleaning: What is kept of the scene graphs of GQA, Visual Genome and COCO. Null is the defaults.
         held_out: The share of the scenes that is kept for validation and testing.
@@ -57,10 +57,9 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         val_batch_size: int = 32,
         focuses: FocusTable | None = None,
     ) -> None:
-        super().__init__(str(scenes or "the demo set"), val_batch_size, allow_overlap)
+        super().__init__(str(scenes or images or "the demo set"), val_batch_size, allow_overlap)
         require(0 <= held_out < 1, f"held_out must be at least 0 and below 1, not {held_out}")
         require(prompts_per_step >= 1, f"prompts_per_step must be at least 1, not {prompts_per_step}")
-        require(scenes or not images, "data.images is set, but data.scenes is not")
         self._prompts_per_step = prompts_per_step
         self.focuses = resolve_focuses(focuses)
         mix = {name: AUTHORS_MIX.get(name, 1) for name in self.focuses} if mix is None else mix
@@ -68,10 +67,9 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
             require_known("focus", name, self.focuses)
             require(count >= 0, f"mix gives the focus {name!r} a negative count")
 
-        listed = read_scenes(Path(scenes or demo.SCENES), cleaning)
+        self._scenes, self._images, self.has_scenes = scenes, images, bool(scenes or not images)
+        listed, self._paths = _read(scenes, images, cleaning)
         names = [scene.image for scene in listed]
-        self._scenes, self._images = scenes, images
-        self._paths = find_images(names, Path(scenes), images) if scenes else demo.photographs(names)
         if skip_bad_images:
             listed = _with_good_images(listed, self._paths)
         excluded = (
@@ -80,7 +78,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         self.train_scenes, self.val_scenes = split_scenes(listed, held_out, split_seed, excluded)
         self._suited = {name: self._suited_to(self.focuses[name]) for name, count in mix.items() if count}
         self._mix = {name: mix[name] for name, suited in self._suited.items() if suited}
-        suits = ((scene, name) for scene in self.val_scenes for name in self._suited if self.focuses[name].suits(scene))
+        suits = ((scene, name) for scene in self.val_scenes for name in self._suited if self._suits(name, scene))
         self.items = [Item(scene.image, name, scene) for scene, name in suits]
 
     def locate(self) -> dict[str, Path]:
@@ -90,6 +88,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         return truth.statements()
 
     def setup(self, stage: str) -> None:
+        require(self.has_scenes or stage == "fit", "data.images is set, but data.scenes is not")
         if stage == "fit":
             require(self.train_scenes, f"all {len(self.val_scenes)} scenes are held out, and none is left to train on")
             require(self._mix, "no focus of the mix suits a training scene: none has an object in its region")
@@ -114,14 +113,29 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
 
     def _files(self, scenes: Sequence[Scene]) -> dict[str, Path]:
         names = [scene.image for scene in scenes]
-        return locate_images(names, Path(self._scenes), self._images) if self._scenes else demo.photographs(names)
+        if self._scenes:
+            return locate_images(names, Path(self._scenes), self._images)
+        return {name: self._paths[name] for name in names}
+
+    def _suits(self, focus: str, scene: Scene) -> bool:
+        return not self.has_scenes or self.focuses[focus].suits(scene)
 
     def _suited_to(self, focus: Focus) -> list[Scene]:
-        suited = [scene for scene in self.train_scenes if focus.suits(scene)]
+        suited = [scene for scene in self.train_scenes if self._suits(focus.name, scene)]
         if left_out := len(self.train_scenes) - len(suited):
             message = "%d of %d training scenes are left out of the focus %r: they have no object in its region"
             log.warning(message, left_out, len(self.train_scenes), focus.name)
         return suited
+
+
+def _read(scenes: Path | None, images: Path | None, cleaning: Cleaning | None) -> tuple[list[Scene], dict[str, Path]]:
+    """The scenes, and the files of those whose image is there."""
+    if images and not scenes:
+        paths = images_by_name(Path(images).expanduser())
+        return [Scene(name, ()) for name in paths], paths
+    listed = read_scenes(Path(scenes or demo.SCENES), cleaning)
+    names = [scene.image for scene in listed]
+    return listed, find_images(names, Path(scenes), images) if scenes else demo.photographs(names)
 
 
 def _with_good_images(scenes: Sequence[Scene], paths: Mapping[str, Path]) -> list[Scene]:

@@ -1,6 +1,22 @@
-"""Rewards for GRPO. `focus_pl.rewards.scorer` runs one beside a Lightning Trainer."""
+"""Rewards for GRPO, and the callback that runs them beside a Lightning Trainer."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from focus_pl.example import Example
+from focus_pl.judges.asking import Tally
+from focus_pl.rewards.base import Reward, Score
 from focus_pl.rewards.clip import CLIPReward
 from focus_pl.rewards.scene.reward import SceneReward
+from focus_pl.rewards.trl import reward_function
 
-__all__ = ["CLIPReward", "SceneReward"]
+if TYPE_CHECKING:
+    from focus_pl.rewards.scorer import RewardScorer
+
+__all__ = ["CLIPReward", "Example", "Reward", "RewardScorer", "SceneReward", "Score", "Tally", "reward_function"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "RewardScorer":  # it brings Lightning, which `score` and other trainers do not need
+        return importlib.import_module("focus_pl.rewards.scorer").RewardScorer
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from focus_pl.example import Example
 from focus_pl.judges.asking import Tally
@@ -21,9 +22,14 @@ class Score:
         """The parts of `reward` that belong to particular words: (start, end, reward) over the caption's characters."""
         return ()
 
+    def details(self) -> dict[str, Any]:
+        """What a rollout records of how the reward came about, as JSON."""
+        return {}
+
 
 class Reward(ABC):
     concurrent = False  # whether several threads may score at once
+    needs_scene = False  # whether it reads the scene graph, and so cannot train from a bare folder of images
 
     @property
     @abstractmethod

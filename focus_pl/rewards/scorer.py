@@ -2,113 +2,128 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from statistics import stdev
 
 from lightning import Callback, LightningModule, Trainer
 
-from focus_pl.errors import require
+from focus_pl.errors import Stopped, require
 from focus_pl.example import Example
 from focus_pl.focus import Focus
 from focus_pl.judges.asking import Tally
 from focus_pl.rewards.base import Reward, Score
+from focus_pl.rewards.failures import FAILURE_WINDOW, Failures, require_few_failures
+from focus_pl.rewards.sum import STATISTICS, ExtraReward, RewardSum, SumScore
 from focus_pl.utils.distributed import gather, sync_errors
 from focus_pl.utils.stats import means
 
-FAILURE_WINDOW = 10  # steps over which the failure rate is taken
 MAX_GROUPS = 256  # groups that a concurrent reward scores at once
 
 
 @dataclass(frozen=True)
 class _Job:
     values: list[tuple[str, float]]
-    tally: Tally
+    failures: Failures
     start: float
     end: float
 
 
 class RewardScorer(Callback):
-    """Owns the workers that compute rewards, logs their parts, and stops a run whose judge is failing.
+    """Owns the workers that compute rewards, keeps their statistics, and stops a run whose reward is failing.
 
     Args:
-        reward: The reward to compute.
-        max_failure_rate: Stop when more than this share of the last ten steps' questions got no verdict.
+        reward: The reward to compute. None leaves the extra rewards alone.
+        max_failure_rate: Stop when more than this share of the last ten steps' questions got no verdict, or of
+            their captions no reward.
+        extra_rewards: Added to the reward: {name: {function: f, weight: w}}, or a Reward under the key `reward`.
     """
 
-    def __init__(self, reward: Reward, max_failure_rate: float = 0.1) -> None:
+    def __init__(
+        self,
+        reward: Reward | None,
+        max_failure_rate: float = 0.1,
+        extra_rewards: Mapping[str, ExtraReward] | None = None,
+    ) -> None:
         require(0 <= max_failure_rate <= 1, f"max_failure_rate must be from 0 to 1, not {max_failure_rate}")
         self.reward = reward
+        self._sum = RewardSum(reward, extra_rewards)
         self._max_failure_rate = max_failure_rate
         self._workers: ThreadPoolExecutor | None = None
         self._done: list[_Job] = []
-        self._recent: deque[Tally] = deque(maxlen=FAILURE_WINDOW)
+        self._recent: deque[list[Failures]] = deque(maxlen=FAILURE_WINDOW)
 
     def submit(self, example: Example, captions: Sequence[str]) -> Future[Sequence[Score]]:
         """Start scoring one group."""
         if self._workers is None:
             # With a thread for each group, all of a step's questions are in flight together.
-            self._workers = ThreadPoolExecutor(MAX_GROUPS if self.reward.concurrent else 1, thread_name_prefix="reward")
+            self._workers = ThreadPoolExecutor(MAX_GROUPS if self._sum.concurrent else 1, thread_name_prefix="reward")
         return self._workers.submit(self._score, example, captions)
 
     def check_failures(self) -> None:
-        """Raise if the judge fails too often. Call it once the step's futures are done, before the update."""
-        total = Tally.sum([*self._recent, *gather(job.tally for job in self._done)])
+        """Raise if the reward fails too often. Call it once the step's futures are done, before the update."""
+        groups = [*chain(*self._recent), *gather(job.failures for job in self._done)]
         with sync_errors():
-            total.require_rate(self._max_failure_rate, self.reward.judge_name)
+            require_few_failures(groups, self._sum, self._max_failure_rate)
+
+    def take_statistics(self) -> dict[str, float]:
+        """The values to log, of all ranks' groups since the last call."""
+        jobs, self._done = gather(self._done), []
+        self._recent.append([job.failures for job in jobs])
+        tally = Tally.sum(job.failures.tally for job in jobs)
+        return means(pair for job in jobs for pair in job.values) | {
+            "judge/calls": float(tally.calls),
+            "judge/failures": float(tally.failures),
+            "time/scoring": _busy_seconds(jobs),
+        }
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        has_scenes = getattr(trainer.datamodule, "has_scenes", True)  # type: ignore[attr-defined]
         with sync_errors():
-            self.reward.load()
-
-    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
-        pl_module.log_dict(self._drain(""), batch_size=1)
-
-    def on_validation_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.check_failures()
-        pl_module.log_dict(self._drain("val/"), batch_size=1)
+            for name, reward in self._sum.rewards.items():
+                require(
+                    has_scenes or not reward.needs_scene,
+                    f"the reward {self._sum.title(name)} needs scene graphs: set data.scenes, or use another reward",
+                )
+            self._sum.load()
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self._shut_down()
+        self._shut_down(wait=True)
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        self.reward.abort()
-        self._shut_down()
+        self._sum.abort()
+        # A stalled judge must not hold up the checkpoint of a run that was told to stop.
+        self._shut_down(wait=not isinstance(exception, Stopped | KeyboardInterrupt))
 
     def _score(self, example: Example, captions: Sequence[str]) -> Sequence[Score]:
         start, tally = time.time(), Tally()
-        scores = self.reward.score_group(example, captions, tally)
-        self._done.append(_Job(list(_values(example.focus, scores)), tally, start, time.time()))
+        scores = self._sum.score_group(example, captions, tally)
+        self._done.append(_Job(list(_values(example.focus, scores)), Failures.of(scores, tally), start, time.time()))
         return scores
 
-    def _drain(self, prefix: str) -> dict[str, float]:
-        jobs, self._done = gather(self._done), []
-        tally = Tally.sum(job.tally for job in jobs)
-        self._recent.append(tally)
-        return {prefix + name: value for name, value in _summary(jobs, tally).items()}
-
-    def _shut_down(self) -> None:
+    def _shut_down(self, wait: bool) -> None:
         if self._workers is not None:
-            self._workers.shutdown(cancel_futures=True)
+            self._workers.shutdown(wait, cancel_futures=True)
         self._workers, self._done = None, []
 
 
-def _values(focus: Focus, scores: Sequence[Score]) -> Iterator[tuple[str, float]]:
+def _values(focus: Focus, scores: Sequence[SumScore]) -> Iterator[tuple[str, float]]:
+    own = f"focus_{focus.name}/"
+    rewards = [score.reward for score in scores if score.reward is not None]
+    for prefix in ("", own):
+        yield from ((f"{prefix}reward", reward) for reward in rewards)
+        if len(rewards) > 1:
+            yield f"{prefix}reward_std", stdev(rewards)
     for score in scores:
         yield "judge/dropped_samples", float(score.reward is None)
         if score.reward is not None:
-            yield "reward", score.reward
-            for name, value in {"reward": score.reward, **score.components, **score.diagnostics()}.items():
-                yield f"focus_{focus.name}/{name}", value
-
-
-def _summary(jobs: Sequence[_Job], tally: Tally) -> dict[str, float]:
-    return means(pair for job in jobs for pair in job.values) | {
-        "judge/calls": float(tally.calls),
-        "judge/failures": float(tally.failures),
-        "time/scoring": _busy_seconds(jobs),
-    }
+            for name, value in (score.components | score.diagnostics()).items():
+                # A reward's own `length` must not be averaged into the captions' length.
+                yield own + (f"reward_{name}" if name in STATISTICS else name), value
+                if name in score.parts:
+                    yield f"rewards/{name}", value
 
 
 def _busy_seconds(jobs: Sequence[_Job]) -> float:

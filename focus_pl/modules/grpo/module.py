@@ -1,7 +1,7 @@
 """GRPO, FoCUS section 3.3."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,13 @@ from lightning import Callback
 from focus_pl.backbones.replicas import Reference, Replica
 from focus_pl.engines import Sampling, sample
 from focus_pl.engines.with_vllm import VLLM, VLLMEngine
-from focus_pl.errors import require
+from focus_pl.errors import require, require_known
 from focus_pl.example import Example
-from focus_pl.modules.grpo.objective import LossType
+from focus_pl.modules.grpo.objective import LOSSES, Advantage, LossType, Normalizer, Surrogate
 from focus_pl.modules.grpo.rollout_log import RolloutLog
 from focus_pl.modules.grpo.rollouts import Group, JsonDict, caption_values
-from focus_pl.modules.grpo.update import LossConfig, accumulate_gradient, score_reference
+from focus_pl.modules.grpo.update import LossConfig, accumulate_gradient, score_old, score_reference
+from focus_pl.modules.runtime.curves import log_once, show_to_callbacks
 from focus_pl.modules.training import Training
 from focus_pl.rewards.scorer import RewardScorer
 from focus_pl.utils.distributed import gather, sync_errors
@@ -30,11 +31,17 @@ class GRPO(Training):
         max_new_tokens: A caption is cut off at this length.
         temperature: The sampling temperature, also applied to every log-probability.
         beta: The weight of the KL penalty to the reference (starting) model. At 0 there is no reference pass.
-        loss: grpo (the mean of each caption's token mean), dapo (the mean over all tokens) or dr_grpo
-            (a constant divisor, and advantages that are not divided by their standard deviation).
+        loss: grpo (the mean of each caption's token mean), dapo (the mean over all tokens), dr_grpo (a constant
+            divisor, and advantages that are not divided by their standard deviation), gspo (one probability
+            ratio for a whole caption) or cispo (a capped ratio that keeps every token's gradient).
+        advantage: Replaces the loss's function from a group's rewards to its advantages.
+        surrogate: Replaces the loss's function from `Tokens` to each token's term to maximize.
+        normalizer: Replaces the loss's function that weighs a caption's tokens by its length.
+        mask_cut_off: Leave the captions that were cut off out of the loss. Their rewards still count in the mean.
         span_weight: Adds to a token's advantage this many times the rewards of the spans that it lies in, over
             the root mean square of its group's span rewards. It needs a reward whose scores have spans.
-        updates_per_rollout: Clipped updates on each step's samples.
+        updates_per_rollout: Clipped passes over each step's samples.
+        minibatches: Split a step's groups into this many parts, with an optimizer update for each.
         clip_low: The probability ratio is clipped from below at 1 - clip_low.
         clip_high: The probability ratio is clipped from above at 1 + clip_high.
         micro_batch_size: Captions in one packed training sequence. Null is the whole group.
@@ -50,8 +57,13 @@ class GRPO(Training):
         temperature: float = 0.9,
         beta: float = 0.04,
         loss: LossType = "grpo",
+        advantage: Advantage | None = None,
+        surrogate: Surrogate | None = None,
+        normalizer: Normalizer | None = None,
+        mask_cut_off: bool = False,
         span_weight: float = 0.0,
         updates_per_rollout: int = 1,
+        minibatches: int = 1,
         clip_low: float = 0.2,
         clip_high: float = 0.2,
         micro_batch_size: int | None = None,
@@ -67,6 +79,7 @@ class GRPO(Training):
         counts = {
             "max_new_tokens": max_new_tokens,
             "updates_per_rollout": updates_per_rollout,
+            "minibatches": minibatches,
             "micro_batch_size": micro_batch_size,
             "sampling_batch_size": sampling_batch_size,
         }
@@ -78,12 +91,25 @@ class GRPO(Training):
         self._sampling = Sampling(max_new_tokens, group_size, temperature, sampling_batch_size)
         require(not (vllm and self._lora and self._train_vision), "vLLM takes no adapters on the vision tower")
         cap = vllm.importance_cap if vllm else None
+        require_known("loss", loss, LOSSES)
+        own_advantage, own_surrogate, own_normalizer = LOSSES[loss]
         self._loss = LossConfig(
-            loss, beta, clip_low, clip_high, temperature, max_new_tokens, micro_batch_size, cap, span_weight
+            advantage or own_advantage,
+            surrogate or own_surrogate,
+            normalizer or own_normalizer,
+            beta=beta,
+            clip_low=clip_low,
+            clip_high=clip_high,
+            temperature=temperature,
+            max_new_tokens=max_new_tokens,
+            micro_batch_size=micro_batch_size,
+            importance_cap=cap,
+            span_weight=span_weight,
+            mask_cut_off=mask_cut_off,
         )
         self._vllm_settings = vllm
         self._vllm: VLLMEngine | None = None
-        self._updates = updates_per_rollout
+        self._updates, self._minibatches = updates_per_rollout, minibatches
         self._validation_records: list[JsonDict] = []
 
     def configure_callbacks(self) -> Callback:
@@ -114,6 +140,9 @@ class GRPO(Training):
         self._refresh_replica()
 
     def training_step(self, examples: list[Example]) -> dict[str, Any]:
+        size, rest = divmod(len(examples), self._minibatches)
+        with sync_errors():
+            require(not rest, f"a process's {len(examples)} prompts do not make {self._minibatches} equal minibatches")
         timer = PhaseTimer(self.device)
         with timer("step"):
             groups = self._roll_out(examples, self._sampling, timer)
@@ -121,26 +150,41 @@ class GRPO(Training):
                 with timer("reference"), self._reference() as reference:
                     for group in groups:
                         score_reference(reference, group, self._loss)
-            updates = [self._update(groups, timer, ends_step=n == self._updates) for n in range(1, self._updates + 1)]
+            with timer("policy"):
+                for group in groups[size:]:
+                    score_old(self.policy, group, self._loss)
+            parts = [groups[start : start + size] for start in range(0, len(groups), size)] * self._updates
+            updates = [self._update(part, groups, timer, n == len(parts)) for n, part in enumerate(parts, 1)]
             with timer("optimizer"):
                 self._refresh_replica()
         records = self._records(groups)
         flat = (("train/flat_groups", float(is_flat)) for is_flat in gather(group.is_flat() for group in groups))
-        values = [*(pair for update in updates for pair in update.items()), *flat, *caption_values(records)]
+        values = [*(pair for update in updates for pair in update.items()), *flat]
         self.log_dict(means(values) | timer.seconds, batch_size=1)
+        of_captions = means(caption_values(records)) | self._scorer.take_statistics()
+        show_to_callbacks(self.trainer, of_captions)
+        if self.global_step % max(self.trainer.log_every_n_steps, 1) == 0:
+            log_once(self.trainer, of_captions)
         return {"records": records, "groups": groups}
 
     def validation_step(self, examples: list[Example]) -> dict[str, Any]:
         greedy = replace(self._sampling, group_size=1, temperature=None)
-        groups = self._roll_out(examples, greedy, PhaseTimer(self.device))
+        timer = PhaseTimer(self.device)
+        groups = self._roll_out(examples, greedy, timer)
+        self._wait_for(groups, timer)
         records = self._records(groups)
         self._validation_records += records
         return {"records": records, "groups": groups}
 
     def on_validation_epoch_end(self) -> None:
-        values = means(caption_values(self._validation_records))
-        self.log_dict({f"val/{name}": value for name, value in values.items()}, batch_size=1)
+        self._scorer.check_failures()
+        found = means(caption_values(self._validation_records)) | self._scorer.take_statistics()
+        values = {f"val/{name}": value for name, value in found.items()}
         self._validation_records = []
+        self.log_dict(values, batch_size=1)
+        # Lightning keeps its sanity check from the loggers. One over the whole set is the curves' baseline.
+        if self.trainer.sanity_checking and self.trainer.num_sanity_val_steps == math.inf:
+            log_once(self.trainer, values)
 
     def _roll_out(self, examples: Sequence[Example], sampling: Sampling, timer: PhaseTimer) -> list[Group]:
         """Sample a group for each example, and hand it to the scorer."""
@@ -157,8 +201,21 @@ class GRPO(Training):
             groups.append(Group(example, prompt, completions, scores))
         return groups
 
-    def _update(self, groups: Sequence[Group], timer: PhaseTimer, ends_step: bool) -> dict[str, float]:
-        statistics = accumulate_gradient(self.policy, groups, self._loss, timer)
+    def _as_scored(self, groups: Sequence[Group], timer: PhaseTimer) -> Iterator[Group]:
+        for group in groups:
+            self._wait_for([group], timer)
+            yield group
+
+    def _wait_for(self, groups: Sequence[Group], timer: PhaseTimer) -> None:
+        with timer("waiting_for_rewards"), sync_errors():
+            for group in groups:
+                group.advantages(self._loss.advantage)  # here, all ranks hear of a fault in one's reward
+
+    def _update(
+        self, minibatch: Sequence[Group], groups: Sequence[Group], timer: PhaseTimer, ends_step: bool
+    ) -> dict[str, float]:
+        statistics = accumulate_gradient(self.policy, self._as_scored(minibatch, timer), self._loss, timer)
+        self._wait_for(groups, timer)  # a failing reward must stop the step before any weight changes
         self._scorer.check_failures()
         with timer("optimizer"):
             return {f"train/{name}": value for name, value in statistics.items()} | self._step_optimizer(ends_step)
@@ -168,6 +225,4 @@ class GRPO(Training):
             self._replica.refresh(self.policy)
 
     def _records(self, groups: Sequence[Group]) -> list[JsonDict]:
-        with sync_errors():
-            records = [record for group in groups for record in group.records(self._loss.loss_type)]
-        return gather(records)
+        return gather(record for group in groups for record in group.records(self._loss.advantage))

@@ -1,4 +1,4 @@
-"""Keeps every rollout in a file, and shows some in TensorBoard beside their image."""
+"""Keeps every rollout in a file, and shows some in TensorBoard as text and beside their image."""
 
 import json
 import textwrap
@@ -14,7 +14,9 @@ from PIL import Image, ImageDraw, ImageFont
 from focus_pl.artifacts.results import ROLLOUTS
 from focus_pl.files.images import open_image
 from focus_pl.files.journal import append_journal
+from focus_pl.files.text import one_line
 from focus_pl.modules.grpo.rollouts import Group
+from focus_pl.modules.runtime.curves import curve_step
 
 VERSION = 1
 CARD_STEPS = 10  # a focus gets a new card at most this often
@@ -38,18 +40,18 @@ class RolloutLog(Callback):
     def _record(self, trainer: Trainer, split: str, outputs: dict[str, Any], interval: int) -> None:
         if not trainer.is_global_zero:
             return
-        # Lightning numbers a step's curves from 0, and validation by the step that it follows.
-        step = trainer.global_step if trainer.sanity_checking else trainer.global_step - 1
+        step = curve_step(trainer)
         append_journal(
             self._path, ({"version": VERSION, "step": step, "split": split} | record for record in outputs["records"])
         )
         boards = [logger.experiment for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]
         for group in outputs["groups"] if boards else ():
             tag = f"{split}/{group.example.focus.name}"
-            if step - self._shown.get(tag, -interval) >= interval:
+            if tag not in self._shown or step - self._shown[tag] >= interval:
                 self._shown[tag] = step
                 for board in boards:
                     board.add_image(tag, np.array(_card(group)), step, dataformats="HWC")
+                    board.add_text(tag, _as_text(group), step)
 
 
 def _move_abandoned(path: Path, step: int) -> None:
@@ -65,6 +67,16 @@ def _move_abandoned(path: Path, step: int) -> None:
             with path.with_suffix(".abandoned.jsonl").open("ab") as abandoned:
                 abandoned.write(rest.rstrip(b"\n") + b"\n")
             file.truncate(start)
+
+
+def _as_text(group: Group) -> str:
+    """Indented, so that TensorBoard does not read a caption as Markdown."""
+    rewards = ("failed" if reward is None else f"{reward:+.3f}" for reward in group.rewards())
+    captions = (f"{reward}  {own.text}" for reward, own in zip(rewards, group.completions, strict=True))
+    lines = [f"{group.example.scene.image}: {group.example.focus.prompt}", *captions]
+    return "\n".join(
+        textwrap.fill(one_line(line), 110, initial_indent=" " * 4, subsequent_indent=" " * 12) for line in lines
+    )
 
 
 def _card(group: Group) -> Image.Image:

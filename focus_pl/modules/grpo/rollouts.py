@@ -10,8 +10,9 @@ from torch import Tensor
 
 from focus_pl.backbones.policy import Policy
 from focus_pl.engines import Completion
+from focus_pl.errors import require
 from focus_pl.example import Example
-from focus_pl.modules.grpo.objective import LossType, group_advantages, is_flat
+from focus_pl.modules.grpo.objective import Advantage, is_flat
 from focus_pl.modules.grpo.spans import span_advantages, token_offsets
 from focus_pl.rewards.base import Score
 
@@ -36,15 +37,21 @@ class Group:
         """Waits for the scorer. None marks a sample whose verdict failed."""
         return [score.reward for score in self.scores.result()]
 
-    def advantages(self, loss_type: LossType) -> list[float | None]:
+    def advantages(self, advantage: Advantage) -> list[float | None]:
         """A failed sample has none, and takes no part in the group's mean and deviation."""
-        advantages = iter(group_advantages(self._judged(), loss_type).tolist())
+        judged = self._judged()
+        found = torch.as_tensor(advantage(judged)) if len(judged) else judged
+        require(
+            found.shape == judged.shape and found.isfinite().all(),
+            f"model.advantage must give a finite value for each reward, not {found.tolist()} for {judged.tolist()}",
+        )
+        advantages = iter(found.tolist())
         return [None if reward is None else next(advantages) for reward in self.rewards()]
 
-    def token_advantages(self, policy: Policy[Any], loss_type: LossType, span_weight: float) -> list[Tensor]:
+    def token_advantages(self, policy: Policy[Any], advantage: Advantage, span_weight: float) -> list[Tensor]:
         """One tensor [tokens] per sample: its own advantage, plus its spans'. A failed sample's are 0."""
-        samples = zip(self.completions, self.advantages(loss_type), strict=True)
-        plain = [torch.full([len(completion.ids)], advantage or 0.0) for completion, advantage in samples]
+        samples = zip(self.completions, self.advantages(advantage), strict=True)
+        plain = [torch.full([len(completion.ids)], float(own or 0)) for completion, own in samples]
         if not span_weight:
             return plain
         spans = [() if score.reward is None else score.spans() for score in self.scores.result()]
@@ -54,22 +61,24 @@ class Group:
     def is_flat(self) -> bool:
         return is_flat(self._judged())
 
-    def records(self, loss_type: LossType) -> list[JsonDict]:
+    def records(self, advantage: Advantage) -> list[JsonDict]:
         """The samples as `rollouts.jsonl` keeps them."""
-        samples = zip(self.completions, self.scores.result(), self.advantages(loss_type), strict=True)
+        samples = zip(self.completions, self.scores.result(), self.advantages(advantage), strict=True)
         return [
             {
                 "image": self.example.scene.image,
                 "focus": self.example.focus.name,
+                "prompt": self.example.focus.prompt,
                 "caption": completion.text,
                 "tokens": len(completion.ids),
                 "cut_off": completion.cut_off,
                 "entropy": completion.entropy,
                 "reward": score.reward,
-                "advantage": advantage,
+                "advantage": own,
                 "components": score.components,
+                "details": score.details(),
             }
-            for completion, score, advantage in samples
+            for completion, score, own in samples
         ]
 
     def _judged(self) -> Tensor:

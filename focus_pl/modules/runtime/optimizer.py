@@ -77,7 +77,7 @@ def backward(loss: Tensor) -> None:
         loss.backward()
 
 
-def divide_gradient(module: nn.Module, count: int) -> None:
+def divide_gradient(module: nn.Module, count: float) -> None:
     """Turn the summed gradient into a mean over `count` items on all ranks."""
     for weight in module.parameters():
         if weight.grad is not None:

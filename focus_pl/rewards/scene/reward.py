@@ -40,6 +40,9 @@ class SceneScore(Score):
         matched = len(self.parts["scene"].matches)
         return {"matched_objects": matched, "unmatched_nouns": len(self.caption.nouns) - matched}
 
+    def details(self) -> dict[str, Any]:
+        return {"matches": {category: match.noun for category, match in self.parts["scene"].matches.items()}}
+
 
 class SceneReward(Reward):
     """Scores captions against a scene graph, under a focus's signed weights.
@@ -68,6 +71,8 @@ class SceneReward(Reward):
         spacy_model: The spaCy pipeline that finds sentences and nouns: a name or a folder.
         embedder: The Sentence-BERT model that matches nouns to categories.
     """
+
+    needs_scene = True
 
     def __init__(
         self,
@@ -155,10 +160,10 @@ class SceneReward(Reward):
             language_terms = [language_costs(text, self._cost_weights, self._language_model) for text in captions]
         questions = (question for parts in aligned for question in _questions(parts, wanted) if question.evidence)
         grades = ask_grades(self.judge, questions, tally or Tally())
-        scores = []
+        scores, known = [], _judged_components(wanted, scene)
         for caption, parts, measured in zip(parsed, aligned, language_terms, strict=True):
             costs = scene_costs(caption, scene, parts["scene"], grades) | measured if self._cost_weights else {}
-            components = self._components(parts, grades)
+            components = {name: value for name, value in self._components(parts, grades).items() if name in known}
             components |= {name: value for name in self._cost_weights if (value := costs[name]) is not None}
             scores.append(SceneScore(weighted_reward(weights, components), components, weights, caption, parts, grades))
         return scores
@@ -186,6 +191,16 @@ class SceneReward(Reward):
             "relation": judged(parts["scene"].relations, grades),
         } | {region: parts[region].region(grades, self._switches) for region in REGIONS}
         return {name: value for name, value in components.items() if value is not None}
+
+
+def _judged_components(wanted: Collection[str], scene: Scene) -> set[str]:
+    """Those whose questions are all asked. Any other is known only where it is 0, so its mean would mislead."""
+    known = {"object", *wanted} | ({"attribute"} if "contradiction" in wanted else set())
+    if known >= {"attribute", "relation"}:
+        known |= set(REGIONS)
+    if known >= set(REGIONS) and all(item.region for item in scene.objects):
+        known |= {"attribute", "relation"}
+    return known
 
 
 def _questions(parts: Mapping[str, Alignment], components: Collection[str]) -> Iterator[Question]:

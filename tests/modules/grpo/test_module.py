@@ -1,5 +1,5 @@
 import threading
-from statistics import fmean
+from statistics import fmean, stdev
 
 import pytest
 import torch
@@ -11,8 +11,7 @@ from focus_pl.engines import Sampling, sample
 from focus_pl.errors import UserError
 from focus_pl.modules import GRPO, LoRA
 from focus_pl.modules.grpo import module as grpo_module
-from focus_pl.modules.grpo import rollouts
-from focus_pl.modules.grpo.objective import group_advantages
+from focus_pl.modules.grpo import standardized
 from focus_pl.rewards import SceneReward
 from focus_pl.rewards.scorer import RewardScorer
 from tests.helpers import TableJudge, curve, read_board, read_lines, write_json
@@ -31,7 +30,7 @@ def data(scenes_file):
     return CompreCapDataModule(scenes_file, held_out=0, prompts_per_step=2)
 
 
-def taught_words(talker, images, folder):
+def taught_words(talker, images, folder, **loss):
     """Trains on the real scene reward, where only the prompt tells which of two objects is wanted."""
     info = [{"category": "dog", "tags": "foreground"}, {"category": "tree", "tags": "background"}]
     scenes = write_json(folder / "anno.json", [{"image": images[0].name, "info": info}])
@@ -44,7 +43,9 @@ def taught_words(talker, images, folder):
         focuses={name: {"prompt": name} for name in ("foreground", "background")},
     )
     torch.manual_seed(0)
-    module = GRPO(talker, max_pixels=1024, group_size=32, max_new_tokens=2, learning_rate=0.005, schedule="constant")
+    module = GRPO(
+        talker, max_pixels=1024, group_size=32, max_new_tokens=2, learning_rate=0.005, schedule="constant", **loss
+    )
     fit(module, data, folder, max_steps=50)
     shares = {}
     for focus in ("foreground", "background"):
@@ -67,8 +68,7 @@ def test_two_prompts_are_taught_opposite_behaviours(talker, images, tmp_path, mo
 
 def test_flipping_the_advantage_teaches_the_reverse(talker, images, tmp_path, monkeypatch):
     monkeypatch.setenv("PL_GLOBAL_SEED", "0")
-    monkeypatch.setattr(rollouts, "group_advantages", lambda *arguments: -group_advantages(*arguments))
-    shares = taught_words(talker, images, tmp_path)
+    shares = taught_words(talker, images, tmp_path, advantage=lambda rewards: -standardized(rewards))
     assert not has_learnt(shares)
     assert shares["foreground", "dog"] < shares["foreground", "tree"], shares
 
@@ -164,3 +164,47 @@ def test_tensorboard_and_the_rollouts_tell_the_same_story(cli, config, tmp_path)
     assert f"reward {curve(run, 'reward')[-1]:.3f}" in printed.err
     assert "4/4 [" in printed.err
     assert "tensorboard --logdir run" in printed.out
+
+
+def test_a_curve_has_a_point_only_where_it_was_measured(cli, config, tmp_path):
+    """One epoch of four steps, in which Lightning's `log` would repeat a focus's last value."""
+    options = ["--data.prompts_per_step=1", "--trainer.max_steps=4", "--trainer.num_sanity_val_steps=-1"]
+    cli("fit", config, *options, "--reward.weighting=upweighted", "--run_dir=run")
+    board, rows = read_board(tmp_path / "run"), read_lines(tmp_path / "run/rollouts.jsonl")
+    train = [row for row in rows if row["split"] == "train"]
+    for focus in {row["focus"] for row in train}:
+        for tag in ("reward", "length"):
+            steps = [event.step for event in board.Scalars(f"focus_{focus}/{tag}")]
+            assert steps == sorted({row["step"] for row in train if row["focus"] == focus})
+    deviations = [stdev(row["reward"] for row in train if row["step"] == step) for step in range(4)]
+    assert curve(tmp_path / "run", "reward_std") == pytest.approx(deviations)
+
+    assert [event.step for event in board.Scalars("val/reward")] == [-1, 3]
+    assert curve(tmp_path / "run", "val/reward")[0] == pytest.approx(fmean(r["reward"] for r in rows if r["step"] < 0))
+    opposite = {"attribute": "relation", "relation": "attribute", "foreground": "background"}
+    assert not any(opposite.get(row["focus"]) in row["components"] for row in rows)
+    text = board.Tensors(f"train/{train[0]['focus']}/text_summary")[0].tensor_proto.string_val[0].decode()
+    assert f"    {train[0]['reward']:+.3f} {train[0]['caption']}".rstrip() in text
+
+
+def note_tokens(tokens):
+    """A surrogate of a user's own."""
+    SEEN.append(tokens)
+    return tokens.ratio * tokens.advantages
+
+
+SEEN = []
+
+
+def test_minibatches_update_in_turn_against_the_policy_that_sampled(cli, refused, config, tmp_path):
+    config["reward"] = {"class_path": "tests.faults.TextReward"}
+    config["model"]["init_args"] |= {"minibatches": 2, "surrogate": f"{__name__}.note_tokens"}
+    SEEN.clear()
+    cli("fit", config, "--model.normalizer=focus_pl.modules.grpo.token_mean", "--run_dir=run")
+    checkpoint = torch.load(tmp_path / "run/checkpoints/last.ckpt", weights_only=True)
+    assert checkpoint["global_step"] == 2
+    assert {int(state["step"]) for state in checkpoint["optimizer_states"][0]["state"].values()} == {4}
+    assert [bool((tokens.ratio - 1).abs().max() > 1e-3) for tokens in SEEN] == [False, True, False, True]
+    assert max(curve(tmp_path / "run", "train/sampler_mismatch")) < 1e-5
+    assert "train/clipped" not in read_board(tmp_path / "run").Tags()["scalars"]
+    assert "2 prompts do not make 3 equal minibatches" in refused("fit", config, "--model.minibatches=3")

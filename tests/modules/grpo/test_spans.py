@@ -51,7 +51,7 @@ def test_the_gradient_adds_the_spans_to_the_samples_advantage(talker, images, re
     flat = fixed_group(group.prompt, ids[:1], [None])
     accumulate_gradient(policy, [group, flat], loss, PhaseTimer(policy.device))
     found = take_gradient(policy)
-    first, second, _ = group.advantages("dapo")
+    first, second, _ = group.advantages(loss.advantage)
     advantages = torch.tensor([first, first + 0.5, first + 0.5, second, second - 0.5])
     (-advantages * policy(group.prompt, ids[:2], loss.temperature)).mean().backward()
     assert_same_gradient(found, take_gradient(policy))

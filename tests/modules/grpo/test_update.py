@@ -42,11 +42,11 @@ def update(policy, groups, loss):
     return statistics, take_gradient(policy)
 
 
-def textbook_loss(policy, reference, images, loss):
+def textbook_loss(policy, reference, images, loss_type):
     """The loss written out for one caption at a time, on the model's own forward pass."""
-    sequences = []
+    sequences, loss = [], loss_settings(loss_type)
     for image, completions, rewards in zip(images, COMPLETIONS, map(torch.tensor, REWARDS), strict=False):
-        advantages = (rewards - rewards.mean()) / (1 if loss.loss_type == "dr_grpo" else rewards.std() + 1e-4)
+        advantages = (rewards - rewards.mean()) / (1 if loss_type == "dr_grpo" else rewards.std() + 1e-4)
         for ids, advantage in zip(completions, advantages, strict=True):
             with reference() as frozen:
                 start = plain_log_probs(frozen, image, "Go", ids, loss.temperature)
@@ -58,7 +58,7 @@ def textbook_loss(policy, reference, images, loss):
         "grpo": torch.stack([sequence.mean() for sequence in sequences]).mean(),
         "dapo": tokens.mean(),
         "dr_grpo": tokens.sum() / (len(sequences) * loss.max_new_tokens),
-    }[loss.loss_type]
+    }[loss_type]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def textbook_loss(policy, reference, images, loss):
 )
 def test_layout_does_not_matter(source, images, loss_type, lora, train_vision):
     policy, reference = moved_policy(source, lora, train_vision)
-    expected_loss = textbook_loss(policy, reference, images, loss_settings(loss_type))
+    expected_loss = textbook_loss(policy, reference, images, loss_type)
     expected_loss.backward()
     expected = take_gradient(policy)
     for micro_batch_size in (None, 1, 3):
@@ -128,9 +128,15 @@ def test_another_samplers_tokens_are_weighted_up_to_the_cap(tiny_model, images, 
     assert_same_gradient(gradient, weight * plain, tolerance=1e-4)
 
 
-@pytest.mark.parametrize("loss_type", LOSS_TYPES)
-@pytest.mark.parametrize("second_update", [False, True])
-def test_loss_and_gradient_agree_with_trl(tiny_model, images, tmp_path, loss_type, second_update):
+@pytest.mark.parametrize(
+    ("loss_type", "second_update", "mask_cut_off"),
+    [
+        *((name, second, False) for name in LOSS_TYPES for second in (False, True)),
+        *((name, True, False) for name in ("gspo", "cispo")),
+        *((name, False, True) for name in LOSS_TYPES),
+    ],
+)
+def test_loss_and_gradient_agree_with_trl(tiny_model, images, tmp_path, loss_type, second_update, mask_cut_off):
     """TRL is given the same tokens and rewards, and works out its own advantages and log-probabilities."""
     from datasets import Dataset
     from trl import GRPOConfig, GRPOTrainer
@@ -141,7 +147,11 @@ def test_loss_and_gradient_agree_with_trl(tiny_model, images, tmp_path, loss_typ
     policy, reference = moved_policy(source, train_vision=True)
     with reference() as frozen:
         policy.banned[:] = frozen.banned[:] = False  # TRL has no ban
-    loss = loss_settings(loss_type)
+    loss = replace(loss_settings(loss_type), mask_cut_off=mask_cut_off)
+    if loss_type == "gspo":  # a caption's mean ratio moves less than a token's
+        loss = replace(loss, clip_low=0.05, clip_high=0.05)
+    end = policy.tokenizer.eos_token_id
+    completions = [[ids if len(ids) > 3 else [*ids, end] for ids in group] for group in COMPLETIONS]
     arguments = GRPOConfig(
         output_dir=str(tmp_path),
         use_cpu=True,
@@ -155,8 +165,10 @@ def test_loss_and_gradient_agree_with_trl(tiny_model, images, tmp_path, loss_typ
         temperature=loss.temperature,
         beta=loss.beta,
         epsilon=loss.clip_low,
-        epsilon_high=loss.clip_high,
-        loss_type=loss_type,
+        epsilon_high=loss.clip_high + (loss_type == "cispo"),  # for CISPO, TRL takes the cap itself
+        loss_type="grpo" if loss_type == "gspo" else loss_type,
+        importance_sampling_level="sequence" if loss_type == "gspo" else "token",
+        mask_truncated_completions=mask_cut_off,
         scale_rewards="none" if loss_type == "dr_grpo" else "group",
         use_bias_correction_kl=False,  # the paper's k3 has no such factor
     )
@@ -171,12 +183,14 @@ def test_loss_and_gradient_agree_with_trl(tiny_model, images, tmp_path, loss_typ
         processing_class=copy.deepcopy(policy.processor),
     )
     trainer.current_gradient_accumulation_steps = 1
-    trainer._generate_single_turn = lambda *_, **__: ([ids for group in COMPLETIONS for ids in group], None, None)
+    trainer._generate_single_turn = lambda *_, **__: ([ids for group in completions for ids in group], None, None)
     batch = trainer._generate_and_score_completions([row for row in rows for _ in range(4)])
     prompt_ids = batch["prompt_ids"][0][batch["prompt_mask"][0].bool()]
     assert prompt_ids.tolist() == chat_inputs(policy.processor, images[0], "Go")["input_ids"][0].tolist()
 
-    groups = make_groups(policy, reference, images, loss)
+    groups = make_groups(policy, reference, images, loss, completions)
+    for group in groups:
+        group.completions = [replace(own, cut_off=own.ids[-1] != end) for own in group.completions]
     if second_update:
         update(policy, groups, loss)
         nudge(policy, seed=2)

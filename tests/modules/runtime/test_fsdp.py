@@ -49,6 +49,7 @@ def samples(run):
 def test_two_ranks_give_the_gradient_of_one(cli, config, tiny_model, tmp_path, family, settings):
     config["model"]["init_args"] |= settings | {"source": tiny_model(family), "learning_rate": 1e-4}
     config["reward"]["init_args"] = {"fail_below": 8}
+    config["scorer"] = {"max_failure_rate": 1}
     cli("fit", config, "--run_dir=one")
     printed = succeeds(launch(tmp_path, "fit", config, TWO, "--run_dir=two"))
     assert printed.stdout.count("Checkpoint:") == 1

@@ -1,0 +1,21 @@
+"""Logging that `LightningModule.log` cannot do."""
+
+from collections.abc import Mapping
+
+import torch
+from lightning import Trainer
+
+
+def curve_step(trainer: Trainer) -> int:
+    """Lightning numbers a step's curves from 0, and a validation by the step before it. So a baseline is at -1."""
+    return trainer.global_step - 1
+
+
+def log_once(trainer: Trainer, values: Mapping[str, float]) -> None:
+    """For values that only some steps have: `log` would repeat the last one at every step until the epoch ends."""
+    for logger in trainer.loggers:
+        logger.log_metrics(dict(values), curve_step(trainer))
+
+
+def show_to_callbacks(trainer: Trainer, values: Mapping[str, float]) -> None:
+    trainer.callback_metrics.update({name: torch.tensor(value) for name, value in values.items()})
