@@ -1,6 +1,7 @@
 """Captioning images with any model, from Python."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -13,14 +14,14 @@ from PIL.Image import Image
 
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy
 from focus_pl.backbones.policy import ImageSource, Policy
-from focus_pl.chat import Chat
+from focus_pl.chat import Chat, ChatError, Conversation, Reply
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
+from focus_pl.chat.messages import as_reply
 from focus_pl.engines import Sampling, greedy, sample
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.files.images import open_image
 from focus_pl.focus import FocusTable, as_table, find_focus, resolve_focuses
 from focus_pl.poca import Patch, Pyramid, pyramid_captions
-from focus_pl.poca.pyramid import chat_captioner
 from focus_pl.utils.seeds import digest
 
 ImageLike = str | PathLike[str] | Image
@@ -84,6 +85,10 @@ class Captioner:
         """Each image's caption, in order. An unusable image yields its error, and the rest continue."""
         return self._captions(images, find_focus(focus, self._focuses).prompt)
 
+    def replies(self, images: Iterable[ImageLike], focus: str = "general") -> Iterator[Reply | UserError]:
+        """As `caption_all`, with each caption as a Reply's `text`. One that was cut off is not `finished`."""
+        return self._replies(images, find_focus(focus, self._focuses).prompt)
+
     def pyramid(self, image: ImageLike, focus: str = "general", pyramid: Pyramid | None = None) -> Patch:
         """The whole image as a Patch, whose `caption` is the merged one. None is `Pyramid()`."""
         return _alone(self.pyramids([image], focus, pyramid))
@@ -98,6 +103,9 @@ class Captioner:
             yield from _for_usable(batch, open_image, build)
 
     def _captions(self, images: Iterable[ImageLike], prompt: str) -> Iterator[str | UserError]:
+        return (reply if isinstance(reply, UserError) else reply.text for reply in self._replies(images, prompt))
+
+    def _replies(self, images: Iterable[ImageLike], prompt: str) -> Iterator[Reply | UserError]:
         for batch in self._batches(images):
             yield from self._describe(batch, prompt)
 
@@ -107,17 +115,32 @@ class Captioner:
             yield batch
 
 
-def _by_policy(policy: Policy, sampling: Sampling, images: Sequence[ImageSource], text: str) -> list[str | UserError]:
-    def captions(prompts: list[object]) -> list[str]:
-        return [group[0].text for group in sample(policy, prompts, sampling)]
+def _by_policy(policy: Policy, sampling: Sampling, images: Sequence[ImageSource], text: str) -> list[Reply | UserError]:
+    def replies(prompts: list[object]) -> Iterator[Reply | UserError]:
+        for [completion] in sample(policy, prompts, sampling):
+            reply = as_reply(completion.text, finished=not completion.cut_off)
+            yield _if_begun(reply, "max_new_tokens") if reply.thinking else reply
 
-    return _for_usable(images, lambda image: policy.prompt(image, text), captions)
+    return _for_usable(images, lambda image: policy.prompt(image, text), replies)
 
 
-def _by_chat(chat: Chat, max_pixels: int | None, images: Sequence[ImageSource], text: str) -> list[str | UserError]:
-    return _for_usable(
-        images, lambda image: load_resized(image, max_pixels), lambda seen: chat_captioner(chat)(seen, text)
-    )
+def _by_chat(chat: Chat, max_pixels: int | None, images: Sequence[ImageSource], text: str) -> list[Reply | UserError]:
+    def replies(seen: list[Image]) -> Iterator[Reply | UserError]:
+        return map(_outcome, chat.submit([Conversation(text, (image,)) for image in seen]))
+
+    return _for_usable(images, lambda image: load_resized(image, max_pixels), replies)
+
+
+def _outcome(future: Future[Reply]) -> Reply | UserError:
+    try:
+        return _if_begun(future.result(), "the chat's max_tokens")
+    except ChatError as error:
+        return error
+
+
+def _if_begun(reply: Reply, limit: str) -> Reply | UserError:
+    """A model that thinks first can run out of tokens before it answers."""
+    return reply if reply.text or reply.finished else ChatError(f"the reply ended before its first word; raise {limit}")
 
 
 def _for_usable(
@@ -132,6 +155,8 @@ def _for_usable(
             prepared.append(prepare(image))
         except UserError as error:
             prepared.append(error)
+        except Exception as error:  # decoders and processors raise almost anything for an odd file
+            prepared.append(UserError(f"cannot use the image {image}: {first_line(error)}"))
     results = iter(work([each for each in prepared if not isinstance(each, UserError)]))
     return [each if isinstance(each, UserError) else next(results) for each in prepared]
 

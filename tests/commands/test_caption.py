@@ -5,11 +5,15 @@ import zlib
 import pytest
 from PIL import Image
 
+from focus_pl.backbones.policy import Policy
 from focus_pl.captioner import Captioner
+from focus_pl.chat import ServerChat
 from focus_pl.demo import photographs
 from focus_pl.errors import UserError
+from focus_pl.files.images import open_image
 from focus_pl.formats.captions import read_captions
 from tests.helpers import read_lines
+from tests.judges.mock import says
 
 
 @pytest.fixture
@@ -20,7 +24,7 @@ def options(tiny_model):
 def test_the_default_model_captions_a_real_photograph(cli):
     path = photographs(["chelsea.png"])["chelsea.png"]
     line = json.loads(cli("caption", path, "--focus=foreground", "--max_new_tokens=16", "--json").out)
-    assert list(line) == ["image", "focus", "caption"]
+    assert list(line) == ["image", "focus", "caption", "cut_off"]
     assert "cat" in line["caption"]
 
 
@@ -55,6 +59,36 @@ def test_a_bad_image_is_named_and_costs_no_other(cli, options, images, tmp_path,
     assert {json.loads(line)["image"] for line in printed.out.splitlines()} == {f"photos/{name}" for name in good}
     assert all(f"photos/{name}" in printed.err for name in ("thin.png", "huge.png", "cut.png", "text.jpg"))
     assert "4 of 8 images could not be captioned" in printed.err
+
+
+def test_an_unforeseen_fault_in_one_image_costs_no_other(mock, images, monkeypatch):
+    monkeypatch.setattr("focus_pl.chat.images.open_image", lambda p: abs("odd") if p == images[1] else open_image(p))
+    mock.script(says("A dog."))
+    first, second, third = Captioner(ServerChat("mock", mock.url)).caption_all(images[:3])
+    assert (first, third) == ("A dog.", "A dog.")
+    assert f"cannot use the image {images[1]}: bad operand" in str(second)
+
+
+def test_a_caption_that_was_cut_off_says_so(cli, options, mock, images):
+    printed = cli("caption", images[0], *options, "--json")
+    assert json.loads(printed.out)["cut_off"] is True
+    assert f"Cut off: {images[0]}" in printed.err
+    assert "1 of 1 captions were cut off in mid-sentence. Raise --max_new_tokens" in printed.err
+    mock.script(says("A dog."))
+    printed = cli("caption", images[0], {"chat": mock.chat_config()}, "--json")
+    assert (json.loads(printed.out)["cut_off"], "ut off" in printed.err) == (False, False)
+
+
+def test_thinking_is_no_caption(cli, capsys, options, mock, images, monkeypatch, tmp_path):
+    monkeypatch.setattr(Policy, "text", lambda *_: "<think>Maybe a dog? No.</think>\nA stove.")
+    assert cli("caption", images[0], *options).out == f"{images[0]}: A stove.\n"
+    monkeypatch.setattr(Policy, "text", lambda *_: "<think>Maybe a")
+    mock.script(says("", "length"))
+    for model in (options, [{"chat": mock.chat_config()}]):
+        with pytest.raises(SystemExit):
+            cli("caption", images[0], *model, "--output=out.jsonl")
+        assert "ended before its first word" in capsys.readouterr().err
+        assert not (tmp_path / "out.jsonl").exists()
 
 
 def test_output_resumes_after_a_kill(cli, refused, options, talker, images, tmp_path):
