@@ -1,7 +1,6 @@
 """Captioning images with any model, from Python."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -14,9 +13,9 @@ from PIL.Image import Image
 
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy
 from focus_pl.backbones.policy import ImageSource, Policy
-from focus_pl.chat import Chat, ChatError, Conversation, Reply
+from focus_pl.chat import Chat, Conversation, Reply
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
-from focus_pl.chat.messages import as_reply
+from focus_pl.chat.replies import answer_or_error, policy_reply
 from focus_pl.engines import Sampling, greedy, sample
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.files.images import open_image
@@ -118,29 +117,16 @@ class Captioner:
 def _by_policy(policy: Policy, sampling: Sampling, images: Sequence[ImageSource], text: str) -> list[Reply | UserError]:
     def replies(prompts: list[object]) -> Iterator[Reply | UserError]:
         for [completion] in sample(policy, prompts, sampling):
-            reply = as_reply(completion.text, finished=not completion.cut_off)
-            yield _if_begun(reply, "max_new_tokens") if reply.thinking else reply
+            yield policy_reply(completion.text, completion.cut_off, policy.template.after)
 
     return _for_usable(images, lambda image: policy.prompt(image, text), replies)
 
 
 def _by_chat(chat: Chat, max_pixels: int | None, images: Sequence[ImageSource], text: str) -> list[Reply | UserError]:
     def replies(seen: list[Image]) -> Iterator[Reply | UserError]:
-        return map(_outcome, chat.submit([Conversation(text, (image,)) for image in seen]))
+        return map(answer_or_error, chat.submit([Conversation(text, (image,)) for image in seen]))
 
     return _for_usable(images, lambda image: load_resized(image, max_pixels), replies)
-
-
-def _outcome(future: Future[Reply]) -> Reply | UserError:
-    try:
-        return _if_begun(future.result(), "the chat's max_tokens")
-    except ChatError as error:
-        return error
-
-
-def _if_begun(reply: Reply, limit: str) -> Reply | UserError:
-    """A model that thinks first can run out of tokens before it answers."""
-    return reply if reply.text or reply.finished else ChatError(f"the reply ended before its first word; raise {limit}")
 
 
 def _for_usable(

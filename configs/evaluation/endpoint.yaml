@@ -8,5 +8,5 @@ model:
         model: Qwen/Qwen3-VL-32B-Instruct
         base_url: http://127.0.0.1:8001/v1
         api_key_env: CAPTIONER_API_KEY
-        max_tokens: 512
+        max_tokens: 4096  # a model's thoughts count too
         concurrency: 16

@@ -7,6 +7,7 @@ from pathlib import Path
 from focus_pl.builders.build import TaskError
 from focus_pl.chat import Chat, ChatError, Conversation, Reply
 from focus_pl.chat.images import load_resized
+from focus_pl.chat.replies import answered
 from focus_pl.errors import UserError
 from focus_pl.language.sentences import plain_lines
 
@@ -34,7 +35,7 @@ class ImageChat:
 
     def _complete(self, conversations: Sequence[Conversation]) -> list[Reply]:
         try:
-            return self._chat.complete(conversations)
+            return [answered(reply) for reply in self._chat.complete(conversations)]
         except ChatError as error:
             raise TaskError(str(error)) from error
 

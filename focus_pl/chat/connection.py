@@ -7,12 +7,16 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import openai
 
 from focus_pl.chat.base import ChatError
+from focus_pl.chat.dialect import Dialect
+from focus_pl.chat.retries import Retries, copy_retry_delay
 from focus_pl.errors import UserError, first_line, require
+from focus_pl.utils.open_files import room_for_sockets
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -20,7 +24,8 @@ Json = dict[str, Any]
 CONNECT_TIMEOUT = 10.0
 HEALTH_CHECK_TIMEOUT = 60.0
 
-_FAULTS = (openai.OpenAIError, ValueError)
+_FAULTS = (openai.OpenAIError, ValueError, TimeoutError)
+_OUT_OF_TOKENS = "model output limit was reached"  # OpenAI's 400 for a reply that is cut off while thinking
 
 
 class Connection:
@@ -39,9 +44,12 @@ class Connection:
             base_url=url,
             api_key=self._key or "none",
             max_retries=retries,
-            http_client=openai.DefaultAioHttpClient(),  # the default pool is slow with hundreds of connections
+            timeout=openai.Timeout(None, connect=CONNECT_TIMEOUT),
+            # The default pool is slow with hundreds of connections.
+            http_client=openai.DefaultAioHttpClient(event_hooks={"response": [copy_retry_delay]}),
         )
-        self._slots = asyncio.Semaphore(concurrency)
+        self._dialect, self._retries = Dialect(), Retries(retries)
+        self._slots = asyncio.Semaphore(room_for_sockets(concurrency))
         self._requests: set[asyncio.Task[Any]] = set()
         self._ending: str | None = None
         self._loop = asyncio.new_event_loop()
@@ -93,10 +101,20 @@ class Connection:
         except _FAULTS as error:
             self._give_up(error)
 
-    async def _send(self, body: Json, seconds: float) -> Json:
-        timeout = openai.Timeout(seconds, connect=min(seconds, CONNECT_TIMEOUT))
+    async def _send(self, body: Json, timeout: float) -> Json:
+        while True:
+            sent = self._dialect.reworded(body)
+            try:
+                return await self._retries.run(partial(self._complete, sent), timeout)
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                if _OUT_OF_TOKENS in _message(error):
+                    return {"choices": [{"finish_reason": "length"}]}
+                if not self._dialect.learn(sent, _message(error)):
+                    raise
+
+    async def _complete(self, body: Json) -> Json:
         # Untyped, as checking each message's type would take time from the training thread.
-        text = await self._client.post("/chat/completions", body=body, cast_to=str, options={"timeout": timeout})
+        text = await self._client.post("/chat/completions", body=body, cast_to=str)
         completion = json.loads(self._without_key(text))
         if not isinstance(completion, dict) or not completion.get("choices"):
             raise ValueError
@@ -122,14 +140,20 @@ class Connection:
         if error.status_code in (401, 403):  # their text often quotes a part of the key
             fault = "refused the key in" if self._key else "wants a key in"
             return f"{server} {fault} ${self._key_variable} ({error.status_code})"
-        detail = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        said = " ".join(self._without_key(str(detail or "")).split())
+        said = " ".join(self._without_key(_message(error)).split())
         hint = "; check the model's name, and that base_url ends in /v1" if error.status_code == 404 else ""
         return f"{server} answered {error.status_code}: {said:.300}{hint}"
 
     def _without_key(self, text: str) -> str:
         # A placeholder such as EMPTY is no secret, and may be a word of the reply.
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+
+
+def _message(error: openai.APIStatusError) -> str:
+    body = error.body
+    if isinstance(body, list) and body and isinstance(body[0], dict):  # Gemini's
+        body = body[0].get("error", body)
+    return str((body.get("message", body) if isinstance(body, dict) else body) or "")
 
 
 def _timed_out(error: BaseException | None) -> bool:

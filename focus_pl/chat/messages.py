@@ -1,4 +1,4 @@
-"""Conversations as chat messages, and generated text as replies."""
+"""Conversations as chat messages."""
 
 import base64
 import io
@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import Image
 
-from focus_pl.chat.base import Conversation, Reply
+from focus_pl.chat.base import Conversation
 
 Message = dict[str, Any]
 
@@ -38,10 +38,3 @@ def as_messages(conversation: Conversation, image_part: Callable[[Image.Image], 
 def continuing(conversation: Conversation) -> dict[str, bool]:
     """Chat template options that leave the last turn open, if it is a prefix."""
     return {"continue_final_message": bool(conversation.prefix), "add_generation_prompt": not conversation.prefix}
-
-
-def as_reply(generated: str, finished: bool, thinking: str = "") -> Reply:
-    """Set inline thinking apart. Some templates open the tag themselves, so the closing one may stand alone."""
-    closed, _, rest = generated.rpartition("</think>")
-    text, _, unclosed = rest.partition("<think>")
-    return Reply(text.strip(), (thinking + closed.replace("<think>", "") + unclosed).strip(), finished)

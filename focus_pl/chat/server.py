@@ -1,20 +1,18 @@
 """A chat model behind an OpenAI-compatible server."""
 
-import json
 import logging
 import math
 import re
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from focus_pl.chat.base import Chat, Conversation, Reply
-from focus_pl.chat.messages import as_messages, as_reply, continuing
+from focus_pl.chat.messages import as_messages, continuing
+from focus_pl.chat.replies import read_completion
 from focus_pl.errors import require
 
 if TYPE_CHECKING:
@@ -24,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class ServerChat(Chat):
-    """Talks to an OpenAI-compatible server, such as `vllm serve` or `llama-server`.
+    """Talks to an OpenAI-compatible server, such as vLLM, llama.cpp, Ollama, or OpenAI's or Gemini's API.
 
     Args:
         model: The model's name on the server.
@@ -33,8 +31,8 @@ class ServerChat(Chat):
         temperature: 0 is greedy.
         max_tokens: A reply is cut off at this length, thinking included.
         concurrency: Requests in flight at once, from each process.
-        timeout: Seconds that one request may take.
-        retries: Retries after a 429, a 5xx, a stall or a lost connection.
+        timeout: Seconds that a request may wait while the server answers no other.
+        retries: Retries after a 429, a 5xx, a stall or a lost connection. A server that is only busy uses up none.
         extra_body: Fields to add to every request. A null removes a field.
     """
 
@@ -93,7 +91,7 @@ class ServerChat(Chat):
             if self._connection is None:
                 self.load()
         assert self._connection
-        return [self._connection.post(self._body(each), partial(_read, each)) for each in conversations]
+        return [self._connection.post(self._body(each), partial(read_completion, each)) for each in conversations]
 
     def abort(self) -> None:
         if self._connection:
@@ -122,20 +120,6 @@ def _one_of(choices: Sequence[str]) -> dict[str, Any]:
         "additionalProperties": False,
     }
     return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
-
-
-def _read(conversation: Conversation, completion: dict[str, Any]) -> Reply:
-    choice = completion["choices"][0]
-    message = choice["message"]
-    reply = as_reply(
-        (message.get("content") or "").removeprefix(conversation.prefix),  # some servers repeat it
-        finished=choice.get("finish_reason") in ("stop", "eos", "eos_token"),
-        thinking=message.get("reasoning") or message.get("reasoning_content") or "",
-    )
-    if conversation.choices:
-        with suppress(ValueError, TypeError, KeyError):  # a server that ignores the format answers in plain text
-            return replace(reply, text=str(json.loads(reply.text)["answer"]))
-    return reply
 
 
 def _is_url(text: str) -> bool:

@@ -10,7 +10,8 @@ import transformers
 from focus_pl.backbones.loading import policy_class
 from focus_pl.chat.base import Conversation, Reply
 from focus_pl.chat.local import LocalChat
-from focus_pl.chat.messages import Message, as_messages, as_reply, continuing
+from focus_pl.chat.messages import Message, as_messages, continuing
+from focus_pl.chat.replies import as_reply, opening_tag
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.utils.hub import hub_errors
 
@@ -93,7 +94,8 @@ class TransformersChat(LocalChat):
             max_new_tokens=min(self.max_tokens, self._window - start),
             prefix_allowed_tokens_fn=self._only(batch[0].choices, start) if batch[0].choices else None,
         )
-        return [self._decode(row) for row in ids[:, start:].tolist()]
+        opening = "" if batch[0].choices else opening_tag(self._render(batch[0]))
+        return [self._decode(row, opening) for row in ids[:, start:].tolist()]
 
     def _encode(self, batch: list[Conversation]) -> Any:
         require(self._sees or not batch[0].images, "it cannot read images")
@@ -126,9 +128,9 @@ class TransformersChat(LocalChat):
 
         return allowed
 
-    def _decode(self, ids: list[int]) -> Reply:
+    def _decode(self, ids: list[int], opening: str) -> Reply:
         end = next((index for index, token in enumerate(ids) if token in self._ends), None)
-        return as_reply(self._tokenizer.decode(ids[:end], skip_special_tokens=True), finished=end is not None)
+        return as_reply(opening + self._tokenizer.decode(ids[:end], skip_special_tokens=True), finished=end is not None)
 
 
 def _in_parts(message: Message) -> Message:

@@ -5,7 +5,8 @@ from typing import Any
 
 from focus_pl.chat.base import Conversation, Reply
 from focus_pl.chat.local import LocalChat
-from focus_pl.chat.messages import as_messages, as_reply, continuing
+from focus_pl.chat.messages import as_messages, continuing
+from focus_pl.chat.replies import as_reply
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.utils.distributed import world_size
 from focus_pl.utils.extras import require_extra

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -32,11 +32,12 @@ class AnswerCache:
         with self._transaction("DEFERRED") as database:
             return {key: answer for key in keys if (answer := _select(database, key))}
 
-    def keep(self, key: str, answer: Answer) -> Answer:
-        """Store an answer, and return the stored one. The first write wins, so that processes agree."""
+    def keep(self, answers: Mapping[str, Answer]) -> dict[str, Answer]:
+        """Store answers in one commit, and return the stored ones. The first write wins, so that processes agree."""
         with self._transaction("IMMEDIATE") as database:
-            database.execute("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", (key, *answer))
-            return _select(database, key) or answer
+            rows = ((key, *answer) for key, answer in answers.items())
+            database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", rows)
+            return {key: _select(database, key) or answer for key, answer in answers.items()}
 
     @contextmanager
     def _transaction(self, mode: str) -> Iterator[sqlite3.Connection]:
@@ -47,7 +48,9 @@ class AnswerCache:
                     database.execute(f"BEGIN {mode}")
                     yield database
         except (sqlite3.Error, OSError) as error:
-            raise UserError(f"cannot use the judge's cache {self.path}: {first_line(error)}") from error
+            is_damaged = getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+            remedy = ". Move or delete that file: the judge is then asked its questions again" if is_damaged else ""
+            raise UserError(f"cannot use the judge's cache {self.path}: {first_line(error)}{remedy}") from error
 
     def _open(self) -> sqlite3.Connection:
         if self.path:

@@ -62,7 +62,8 @@ class LLMJudge(Judge):
         if not self.offline:
             self._chat.load()
             # Bypass the cache, so that the model itself is tested.
-            check_probe(self.name, dict(ask_all(self._chat, {asked: self._query(asked) for asked in PROBE})))
+            batches = ask_all(self._chat, {asked: self._query(asked) for asked in PROBE})
+            check_probe(self.name, {asked: outcome for batch in batches for asked, outcome in batch.items()})
 
     def abort(self) -> None:
         self._chat.abort()
@@ -119,8 +120,9 @@ class LLMJudge(Judge):
             missing = Failure(f"the judge is offline, and {self._cache.path} lacks the answer", final=True)
             yield from ((key, missing) for key in new)
         elif new:
-            for key, outcome in ask_all(self._chat, new):
-                yield key, self._cache.keep(key, outcome) if isinstance(outcome, Answer) else outcome
+            for batch in ask_all(self._chat, new):
+                answers = {key: outcome for key, outcome in batch.items() if isinstance(outcome, Answer)}
+                yield from (batch | (self._cache.keep(answers) if answers else {})).items()
 
 
 def _digest(*parts: object) -> str:

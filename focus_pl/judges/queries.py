@@ -1,18 +1,21 @@
 """The LLM judge's answer formats. Questions are sent concurrently, and each answer is parsed as it arrives."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from focus_pl.chat import Chat, ChatError, Conversation, Reply
+from focus_pl.errors import UserError
 from focus_pl.judges.base import MAX_GRADE, Failure, Verdict
 from focus_pl.judges.cache import Answer
 
 K = TypeVar("K")
 
 REASON_LENGTH = 600  # characters kept from the end of a reply
+BATCH_SECONDS = 10.0  # a batch is one commit to the cache, and commits are slow on a network disk
 
 
 @dataclass(frozen=True)
@@ -62,28 +65,45 @@ class Query(NamedTuple):
     scale: Scale
 
 
-def ask_all(chat: Chat, queries: Mapping[K, Query]) -> Iterator[tuple[K, Answer | Failure]]:
-    """Each query's outcome, in order of completion."""
+def ask_all(chat: Chat, queries: Mapping[K, Query]) -> Iterator[dict[K, Answer | Failure]]:
+    """The outcomes in batches: every BATCH_SECONDS, at the end, and before an error is raised."""
+    batch: dict[K, Answer | Failure] = {}
     futures = chat.submit([query.conversation for query in queries.values()])
     pending = {future: (key, queries[key].conversation) for future, key in zip(futures, queries, strict=True)}
-    while pending:
-        for future in wait(pending, return_when=FIRST_COMPLETED).done:
-            key, asked = pending.pop(future)
-            scale = queries[key].scale
-            try:
-                reply = future.result()
-            except ChatError as error:
-                yield key, Failure(str(error), final=True)  # the backend has done its own retrying
-                continue
-            if choice := scale.read(reply):
-                yield key, Answer(choice, _reason(asked, reply))
-            elif not reply.finished:
-                yield key, Failure(f"the reply was cut off; the chat's max_tokens is {chat.max_tokens}")
-            elif asked.choices or not (reply.text or reply.thinking):
-                yield key, Failure(f"no {scale.label} in the reply {reply.text[-80:]!r}")
-            else:
-                follow_up = scale.follow_up(asked, reply)
-                pending[chat.submit([follow_up])[0]] = key, follow_up
+    due = time.monotonic() + BATCH_SECONDS
+    try:
+        while pending:
+            done = wait(pending, due - time.monotonic(), FIRST_COMPLETED).done
+            for future in sorted(done, key=lambda future: future.exception() is not None):  # answers before errors
+                key, asked = pending.pop(future)
+                outcome = _outcome(future, asked, queries[key].scale, chat.max_tokens)
+                if isinstance(outcome, Conversation):
+                    pending[chat.submit([outcome])[0]] = key, outcome
+                else:
+                    batch[key] = outcome
+            if not pending or time.monotonic() >= due:
+                yield batch
+                batch, due = {}, time.monotonic() + BATCH_SECONDS
+    except (UserError, KeyboardInterrupt):
+        yield batch
+        raise
+
+
+def _outcome(
+    future: Future[Reply], asked: Conversation, scale: Scale, max_tokens: int
+) -> Answer | Failure | Conversation:
+    """A conversation is the follow-up to send."""
+    try:
+        reply = future.result()
+    except ChatError as error:
+        return Failure(str(error), final=True)  # the backend has done its own retrying
+    if choice := scale.read(reply):
+        return Answer(choice, _reason(asked, reply))
+    if not reply.finished:
+        return Failure(f"the reply was cut off; the chat's max_tokens is {max_tokens}")
+    if asked.choices or not (reply.text or reply.thinking):
+        return Failure(f"no {scale.label} in the reply {reply.text[-80:]!r}")
+    return scale.follow_up(asked, reply)
 
 
 def _reason(asked: Conversation, reply: Reply) -> str:

@@ -9,6 +9,7 @@ from PIL.Image import Image
 
 from focus_pl.chat import Chat, ChatError, Conversation, Reply, TransformersChat
 from focus_pl.chat.images import resume_settings
+from focus_pl.chat.replies import answer_or_error
 from focus_pl.errors import UserError, require, require_known
 from focus_pl.poca import prompts
 from focus_pl.poca.patches import WHOLE, Patch, patch_count, split
@@ -107,7 +108,7 @@ def chat_captioner(chat: Chat) -> Describe:
     """A vision model on any backend, as a captioner."""
 
     def describe(images: Sequence[Image], prompt: str) -> list[str | UserError]:
-        replies = map(_outcome, chat.submit([Conversation(prompt, (image,)) for image in images]))
+        replies = map(answer_or_error, chat.submit([Conversation(prompt, (image,)) for image in images]))
         return [reply if isinstance(reply, ChatError) else reply.text for reply in replies]
 
     return describe

@@ -38,7 +38,9 @@ def test_a_passing_fault_is_retried(mock, fault):
 def test_retries_are_bounded_and_one_bad_question_fails_alone(mock, fault, requests, cause):
     mock.answer = lambda body: fault if "A dog runs." in prompt(body) else says("Score: 3")
     other, tally = Question("attribute", "cat", "a red cat", ("A cat.",)), Tally()
-    assert list(ask_grades(mock.judge({"retries": 1, "timeout": 1}), [QUESTION, other], tally)) == [other]
+    assert list(ask_grades(mock.judge({"retries": 1, "timeout": 1, "concurrency": 1}), [QUESTION, other], tally)) == [
+        other
+    ]
     assert len(mock.asked) == 1 + requests
     assert cause in tally.cause
 

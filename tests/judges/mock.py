@@ -15,6 +15,7 @@ HANG_UP = object()
 class Status:
     code: int
     body: str = '{"error": {"message": "it went wrong"}}'
+    retry_after: bool = True
 
 
 def says(content, finish_reason="stop", **fields):
@@ -85,7 +86,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif answer is not HANG_UP:
             self.send_response(answer.code)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Retry-After-Ms", "1")
+            if answer.retry_after:
+                self.send_header("Retry-After-Ms", "1")
             self.end_headers()
             self.wfile.write(answer.body.encode())
 

@@ -15,7 +15,7 @@ from focus_pl.errors import UserError
 from focus_pl.judges import Failure, LLMJudge, Question, ServerChat
 from focus_pl.judges.cache import Answer, AnswerCache
 from tests.helpers import ROOT
-from tests.judges.mock import STALL, Mock, prompt, says
+from tests.judges.mock import STALL, Mock, Status, prompt, says
 
 QUESTION = Question("attribute", "dog", "a red dog", ("A dog runs.",))
 
@@ -25,7 +25,7 @@ import itertools, pathlib, runpy, sys
 module = runpy.run_path("focus_pl/judges/cache.py")
 cache = module["AnswerCache"](pathlib.Path(sys.argv[1]))
 for key in itertools.count():
-    print(key, cache.keep(str(key), module["Answer"](sys.argv[2], "why " * 500)).choice, flush=True)
+    print(key, cache.keep({str(key): module["Answer"](sys.argv[2], "why " * 500)})[str(key)].choice, flush=True)
 """
 
 
@@ -63,6 +63,7 @@ def test_the_key_covers_the_model_the_prompt_and_the_decoding(mock):
 
 
 def test_an_answer_is_kept_while_others_are_still_out(mock, monkeypatch):
+    monkeypatch.setattr("focus_pl.judges.queries.BATCH_SECONDS", 0.05)
     kept, keep = threading.Event(), AnswerCache.keep
     monkeypatch.setattr(AnswerCache, "keep", lambda *arguments: (keep(*arguments), kept.set())[0])
     mock.answer = lambda body: says("Score: 4") if '"dog"' in prompt(body) else STALL
@@ -73,6 +74,36 @@ def test_an_answer_is_kept_while_others_are_still_out(mock, monkeypatch):
         missing, found = mock.judge(offline=True).grade(questions)
         judge.abort()
     assert (type(missing), found.score) == (Failure, 4)
+
+
+def test_answers_share_a_commit(mock, cache_file):
+    def commits():
+        return int.from_bytes(cache_file.read_bytes()[24:28])  # SQLite's file change counter
+
+    judge = mock.judge()
+    judge.grade([QUESTION])
+    before = commits()
+    grades = judge.grade(questions := [replace(QUESTION, category=str(n)) for n in range(40)])
+    assert commits() == before + 1
+    assert mock.judge(offline=True).grade(questions) == grades
+
+
+def test_the_answers_before_a_refusal_are_kept(mock):
+    mock.script(says("Score: 4"), Status(401))
+    questions = [QUESTION, replace(QUESTION, category="cat")]
+    with pytest.raises(UserError, match="401"):
+        mock.judge({"concurrency": 1}).grade(questions)
+    found, missing = mock.judge(offline=True).grade(questions)
+    assert (found.score, type(missing)) == (4, Failure)
+
+
+def test_a_truncated_cache_has_a_remedy_that_works(mock, cache_file):
+    mock.judge().grade([QUESTION])
+    cache_file.write_bytes(cache_file.read_bytes()[:5000])
+    with pytest.raises(UserError, match=r"judge\.sqlite: .*malformed\. Move or delete that file"):
+        mock.judge().load()
+    cache_file.unlink()
+    mock.judge().load()
 
 
 def test_processes_agree_and_a_kill_loses_nothing(cache_file):
@@ -87,7 +118,7 @@ def test_processes_agree_and_a_kill_loses_nothing(cache_file):
     assert {writer.returncode for writer in writers} == {-signal.SIGKILL}
     cache = AnswerCache(cache_file)
     assert {(key, answer.choice) for key, answer in cache.find(map(str, range(300))).items()} == set(told)
-    assert cache.keep("new", Answer("5", "")) == Answer("5", "")
+    assert cache.keep({"new": Answer("5", "")}) == {"new": Answer("5", "")}
     with closing(sqlite3.connect(cache_file)) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 

@@ -13,6 +13,7 @@ from focus_pl.backbones.loading import LoadedPolicy
 from focus_pl.backbones.policy import ImageSource
 from focus_pl.chat import Chat, ChatError, Conversation
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
+from focus_pl.chat.replies import answered, policy_reply
 from focus_pl.engines import Sampling, sample
 from focus_pl.errors import UserError, require
 from focus_pl.files.images import ImageIndex, open_image
@@ -58,10 +59,14 @@ class ModelCaptions(CaptionSource):
         policy = self._policy.to(self._device)  # lazily, so that a run that only judges leaves the GPU free
         prompts = [policy.prompt(paths[request.image], request.prompt) for request in requests]
         groups = sample(policy, prompts, replace(self._sampling, batch_size=len(requests)))
-        return [
-            Caption(image, completion.text, focus, prompt, len(completion.ids), completion.cut_off)
-            for (image, focus, prompt), [completion] in zip(requests, groups, strict=True)
-        ]
+        captions: Generated = []
+        for (image, focus, prompt), [each] in zip(requests, groups, strict=True):
+            reply = policy_reply(each.text, each.cut_off, policy.template.after)
+            if isinstance(reply, ChatError):
+                captions.append(reply)
+            else:
+                captions.append(Caption(image, reply.text, focus, prompt, len(each.ids), each.cut_off))
+        return captions
 
 
 class ChatCaptions(CaptionSource):
@@ -75,9 +80,7 @@ class ChatCaptions(CaptionSource):
         captions: Generated = []
         for (image, focus, prompt), future in zip(requests, self._chat.submit(asked), strict=True):
             try:
-                reply = future.result()
-                if not reply.finished and not reply.text:
-                    raise ChatError("the reply ended before its first word; raise the chat's max_tokens")
+                reply = answered(future.result())
                 captions.append(Caption(image, reply.text, focus, prompt, cut_off=not reply.finished))
             except UserError as error:  # even a dead server: the captions before it are kept
                 captions.append(error)
