@@ -1,38 +1,32 @@
 """Finding, naming and opening images."""
 
+import logging
 import os
 import re
 import unicodedata
-import warnings
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path, PurePosixPath
 
-import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from focus_pl.errors import UserError, first_line, require, short_list
+from focus_pl.errors import require, short_list
+from focus_pl.files.pixels import decode, padded
 
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".heic", ".bmp", ".gif", ".tif", ".tiff"}
+log = logging.getLogger(__name__)
+
+SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
+    *(".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm"),
+}
+_NO_DECODER = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2", ".jxl", ".svg"}
 _VISUAL_GENOME = ("VG_100K", "VG_100K_2")  # the folders that its two archives unpack into
 _COCO_2014 = re.compile(r"^coco_[a-z]+20\d\d_")
 
 
 def open_image(source: Path | Image.Image, at_least: int | None = None) -> Image.Image:
-    """The image as a viewer shows it: upright, in RGB, with any transparency on white.
-
-    A JPEG decodes several times faster at a reduced size, with sides of `at_least` pixels.
-    """
-    with _opened(source) if isinstance(source, Path) else nullcontext(source) as file:
-        if at_least:
-            file.draft(None, (at_least, at_least))
-        image = ImageOps.exif_transpose(file)
-        if image.mode.startswith("I;16"):  # Pillow would clip these at 255
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return image.convert("RGB")
+    """The image as a viewer shows it, in a shape that any model takes. Its sides may shrink to `at_least` pixels."""
+    return padded(decode(source, at_least))
 
 
 def list_images(places: Iterable[Path]) -> list[Path]:
@@ -40,7 +34,7 @@ def list_images(places: Iterable[Path]) -> list[Path]:
     found = []
     for place in map(Path.expanduser, places):
         require(place.exists(), f"there is no file or folder {place}")
-        inside = [path for path in sorted(place.rglob("*")) if _is_image(path, place)] if place.is_dir() else [place]
+        inside = _images_in(place) if place.is_dir() else [place]
         require(inside, f"{place} holds no images")
         found += inside
     return list(dict.fromkeys(found))
@@ -50,9 +44,33 @@ def images_by_name(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in list_images([folder])}
 
 
-def _is_image(path: Path, folder: Path) -> bool:
-    is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-    return path.suffix.lower() in SUFFIXES and not is_hidden and not path.is_dir()
+def _images_in(folder: Path) -> list[Path]:
+    files = sorted(visible_files(folder))
+    if others := [str(path) for path in files if path.suffix.lower() in _NO_DECODER]:
+        log.warning("Left out %d images of a type that has no decoder: %s", len(others), short_list(others))
+    return [path for path in files if path.suffix.lower() in SUFFIXES]
+
+
+def visible_files(top: Path) -> Iterator[Path]:
+    """At any depth. Links to folders are followed last, so that each folder is read once, and by its own name."""
+    waiting, seen = deque([top]), set(top.resolve().parents)
+    while waiting:
+        folder = waiting.popleft()
+        if (real := folder.resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        except OSError as error:
+            log.warning("Left out the folder %s: %s", folder, error.strerror)
+            continue
+        for path in paths:
+            if path.is_dir():
+                (waiting.append if path.is_symlink() else waiting.appendleft)(path)
+            elif path.suffix.lower() in SUFFIXES or path.exists():
+                yield path
+            else:
+                log.warning("Left out %s, a link to nothing", path)
 
 
 def locate_images(names: Iterable[str], listing: Path, folder: Path | None) -> dict[str, Path]:
@@ -104,39 +122,33 @@ def image_id(name: str) -> str:
 
 
 class ImageIndex:
-    """Resolves an image's name, file name or id to one of a set of known names."""
+    """Resolves an image's name, file name or id to one of a set of known names.
+
+    Their folders must agree as far as both give them: train/1.jpg is not val/1.jpg.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = dict.fromkeys(names)
-        self._by_id: dict[str, list[str]] = defaultdict(list)
+        self._whole: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        self._longer: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for name in self._names:
-            self._by_id[image_id(name)].append(name)
+            *shorter, whole = _endings(name)
+            self._whole[whole].append(name)
+            for ending in shorter:
+                self._longer[ending].append(name)
 
     def find(self, name: str) -> str | None:
         if name in self._names:
             return name
-        alike = [known for known in self.with_id(name) if folders_agree(name, known)]
+        endings = _endings(name)
+        alike = [known for ending in endings for known in self._whole.get(ending, ())]
+        alike += self._longer.get(endings[-1], ())
         alike = [known for known in alike if PurePosixPath(known).name == PurePosixPath(name).name] or alike
         require(len(alike) < 2, f"the image {name!r} could be any of {short_list(alike)}; give its whole name")
         return alike[0] if alike else None
 
-    def with_id(self, name: str) -> list[str]:
-        return self._by_id.get(image_id(name), [])
 
-
-def folders_agree(first: str, second: str) -> bool:
-    """As far as both names give them: train/1.jpg is not val/1.jpg."""
-    folders = (reversed(PurePosixPath(name.lower()).parent.parts) for name in (first, second))
-    return all(one == other for one, other in zip(*folders, strict=False))
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # at twice that size it raises
-            file = Image.open(path)
-        with file:
-            yield file
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        raise UserError(f"cannot read the image {path}: {first_line(error)}") from error
+def _endings(name: str) -> list[tuple[str, ...]]:
+    """The id, and then the id under each further folder."""
+    parts = (*PurePosixPath(name.lower()).parent.parts, image_id(name))
+    return [parts[start:] for start in reversed(range(len(parts)))]

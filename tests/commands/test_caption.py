@@ -45,7 +45,7 @@ def test_a_bad_image_is_named_and_costs_no_other(cli, options, images, tmp_path,
     good = {"grey.PNG": "L", "print.JPG": "CMYK", "inner/clear.webp": "RGBA", "few.gif": "P"}
     for name, mode in good.items():
         Image.open(images[1]).convert(mode).save(folder / name)
-    Image.new("RGB", (3000, 2)).save(folder / "thin.png")  # Qwen's processor refuses this shape
+    Image.new("RGB", (3000, 2)).save(folder / "thin.png")  # Qwen's processor refuses this shape unpadded
     png = images[0].read_bytes()
     header = b"IHDR" + struct.pack(">II", 60_000, 60_000) + png[24:29]
     (folder / "huge.png").write_bytes(png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:])
@@ -56,9 +56,11 @@ def test_a_bad_image_is_named_and_costs_no_other(cli, options, images, tmp_path,
     with pytest.raises(SystemExit):
         cli("caption", "photos", *options, "--json")
     printed = capsys.readouterr()
-    assert {json.loads(line)["image"] for line in printed.out.splitlines()} == {f"photos/{name}" for name in good}
-    assert all(f"photos/{name}" in printed.err for name in ("thin.png", "huge.png", "cut.png", "text.jpg"))
-    assert "4 of 8 images could not be captioned" in printed.err
+    assert {json.loads(line)["image"] for line in printed.out.splitlines()} == {
+        f"photos/{name}" for name in (*good, "thin.png")
+    }
+    assert all(f"photos/{name}" in printed.err for name in ("huge.png", "cut.png", "text.jpg"))
+    assert "3 of 8 images could not be captioned" in printed.err
 
 
 def test_an_unforeseen_fault_in_one_image_costs_no_other(mock, images, monkeypatch):

@@ -2,7 +2,6 @@
 
 import shutil
 
-import pytest
 from PIL import Image
 
 from focus_pl.demo import photographs
@@ -29,20 +28,21 @@ def test_no_two_real_photographs_are_taken_for_one():
     assert not any(shared_images([stamp], found[:n]) for n, stamp in enumerate(found))
 
 
-@pytest.mark.parametrize(("name", "content", "how"), [("new.png", 2, "looks like 2.png"), ("2.jpg", 6, "the id of")])
-def test_a_test_knows_what_each_stage_trained_on(
-    cli, refused, sft_config, config, benchmark, images, tmp_path, name, content, how
-):
+def test_a_test_knows_what_each_stage_trained_on(cli, refused, sft_config, config, benchmark, images, tmp_path):
     cli("fit", sft_config, "--run_dir=sft")
     scenes = write_json(tmp_path / "anno.json", [{"image": "5.png", "info": [{"category": "dog"}]}])
     shutil.copy(images[5], tmp_path)
     cli("fit", config, "--model.source=sft/checkpoints/last.ckpt", "--data.scenes", scenes, "--run_dir=grpo")
     cli("export", "grpo/checkpoints/last.ckpt", "exported")
-    shutil.copy(images[content], tmp_path / name)
-    benchmark["data"]["facts"] = str(facts(tmp_path, name))
+    shutil.copy(images[2], tmp_path / "new.png")
+    benchmark["data"]["facts"] = str(facts(tmp_path, "new.png"))
     for model in ("--ckpt_path=grpo/checkpoints/last.ckpt", "--model.source=exported"):
-        assert how in refused("test", benchmark, model)
+        assert "looks like 2.png" in refused("test", benchmark, model)
     assert "SCoPE of" in cli("test", benchmark, model, "--data.allow_overlap=true").out
+
+    shutil.copy(images[6], tmp_path / "2.png")  # another picture, under a training image's name
+    benchmark["data"]["facts"] = str(facts(tmp_path, "2.png"))
+    assert "SCoPE of" in cli("test", benchmark, model, "--run_dir=namesake").out
 
 
 def test_training_keeps_test_images_out(cli, refused, sft_config, config, images, tmp_path):
