@@ -1,4 +1,5 @@
 # Stage 2 of FoCUS, on 8 GPUs, with the settings of the paper and of its authors' public configuration.
+# Training fills all 8, so serve the judge on another machine, and give its address as --reward.judge.chat.base_url.
 seed_everything: 0
 model:
   class_path: focus_pl.modules.GRPO
@@ -16,7 +17,7 @@ data:
   class_path: focus_pl.datamodules.CompreCapDataModule
   init_args:
     scenes: data/comprecap/anno.json
-    keep_out: data/scope/scope.json
+    keep_out_if_present: data/scope/scope.json
     held_out: 0.5
     prompts_per_step: 64
 reward:

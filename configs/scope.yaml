@@ -1,4 +1,5 @@
-# For `test`: SCoPE as in the paper, with its thinking judge on a server:
+# For `test`: SCoPE as in the paper, with its thinking judge on a server. Its 66 GB need one 80 GB GPU, or two of
+# 48 GB with --tensor-parallel-size 2, that the captioner does not use:
 #   vllm serve Qwen/Qwen3-32B --max-model-len 8192 --generation-config vllm --reasoning-parser qwen3
 model:
   class_path: focus_pl.modules.SCoPEEvaluation

@@ -14,7 +14,7 @@ data:
   init_args:
     captions: data/sft/captions.jsonl
     images: data/coco/train2017
-    keep_out: data/scope/scope.json
+    keep_out_if_present: data/scope/scope.json
     images_per_step: 8
 checkpoint:
   every_n_steps: 100

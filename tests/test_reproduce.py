@@ -2,10 +2,13 @@
 
 import shutil
 
+import pytest
 import yaml
 from huggingface_hub import snapshot_download
 
 from focus_pl.backbones.loading import DEMO_MODEL
+from focus_pl.datamodules import COCOSFTDataModule, CompreCapDataModule
+from focus_pl.errors import UserError
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from tests.helpers import ROOT, commands, results, write_json
 from tests.judges.mock import says
@@ -108,3 +111,18 @@ def test_the_pages_name_every_config_of_the_papers():
     configs = {path.relative_to(ROOT).as_posix() for path in (ROOT / "configs").rglob("*.yaml")}
     unnamed = {name for name in configs if name not in FOCUS + POCA}
     assert {name.split("/")[1] for name in unnamed} <= {"demo.yaml", "judges", "experiment"}
+
+
+def test_training_starts_without_scope_and_keeps_it_out_once_it_is_there(images, scenes_file, captions_file, warned):
+    def data(name, kind, scope, **settings):
+        given = yaml.safe_load((ROOT / "configs" / name).read_text())["data"]["init_args"]
+        assert given["keep_out_if_present"] == "data/scope/scope.json"
+        return kind(**given | {"keep_out_if_present": scope, "images": images[0].parent} | settings)
+
+    folder = images[0].parent
+    assert data("grpo.yaml", CompreCapDataModule, folder / "none.json", scenes=scenes_file).train_scenes
+    assert data("sft.yaml", COCOSFTDataModule, folder / "none.json", captions=captions_file).trained_on
+    assert warned.text.count("not kept out of training") == 2
+    assert not data("grpo.yaml", CompreCapDataModule, folder, scenes=scenes_file).train_scenes
+    with pytest.raises(UserError, match="training images are in"):
+        data("sft.yaml", COCOSFTDataModule, folder, captions=captions_file)

@@ -15,5 +15,5 @@ data:
   class_path: focus_pl.datamodules.CompreCapDataModule
   init_args:
     scenes: data/comprecap/anno.json
-    keep_out: data/scope/scope.json
+    keep_out_if_present: data/scope/scope.json
     held_out: 0.5

@@ -1,4 +1,5 @@
-# The paper's training judge, on a server:
+# The paper's training judge, on a server. Its 61 GB need one 80 GB GPU, or two of 48 GB with
+# --tensor-parallel-size 2, that training does not use:
 #   vllm serve Qwen/Qwen3-30B-A3B-Instruct-2507 --max-model-len 8192 --generation-config vllm
 reward:
   init_args:

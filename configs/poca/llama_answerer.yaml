@@ -1,5 +1,5 @@
-# After vqa.yaml: the paper's answerer, on a server:
-#   vllm serve meta-llama/Llama-2-13b-chat-hf --port 8001
+# After vqa.yaml: the paper's answerer, on a server with a GPU of its own:
+#   CUDA_VISIBLE_DEVICES=1 vllm serve meta-llama/Llama-2-13b-chat-hf --port 8001
 model:
   init_args:
     answerer:

@@ -1,5 +1,5 @@
-# For `test`: the paper's pyramid, with its merger on a server:
-#   vllm serve mistralai/Mixtral-8x7B-Instruct-v0.1 --tensor-parallel-size 2
+# For `test`: the paper's pyramid, with its merger on a server. Its 93 GB need two 80 GB GPUs of their own:
+#   CUDA_VISIBLE_DEVICES=2,3 vllm serve mistralai/Mixtral-8x7B-Instruct-v0.1 --tensor-parallel-size 2
 model:
   init_args:
     pyramid:

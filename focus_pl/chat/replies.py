@@ -69,7 +69,7 @@ def read_completion(conversation: Conversation, completion: Json) -> Reply:
 
 def _no_answer(reply: Reply) -> ChatError:
     if reply.finished:
-        return ChatError("the reply ended while the model was thinking")
+        return ChatError("the reply ended before its first word, while the model was thinking")
     cause = "the reply ended before its first word, as when thinking uses up the tokens"
     return ChatError(f"{cause}; raise the chat's max_tokens, or a local model's max_new_tokens")
 

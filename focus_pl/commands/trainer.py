@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from lightning import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.accelerators import MPSAccelerator
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, SaveConfigCallback
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -24,6 +25,8 @@ from focus_pl.commands.options import Parser, Settings, add_focuses, quiet_libra
 from focus_pl.errors import SharedError, UserError, first_line, require
 from focus_pl.modules import FSDP
 from focus_pl.modules.runtime.progress import RunProgress
+
+log = logging.getLogger(__name__)
 
 TRAINER_DEFAULTS: dict[str, Any] = {
     "devices": 1,
@@ -133,6 +136,8 @@ class TrainerCLI(LightningCLI):
             kwargs["strategy"] = FSDP()
         board = TensorBoardLogger(self.run_dir, name="", version="", default_hp_metric=False)
         logger = settings.logger is not False and [board, *_listed(settings.logger)]
+        if settings.accelerator == "auto" and MPSAccelerator.is_available():
+            log.warning("Warning: Apple's GPU (MPS) is untried. If it fails, add --trainer.accelerator cpu.")
         try:
             return super().instantiate_trainer(logger=logger, default_root_dir=self.run_dir, **kwargs)
         except ValueError as error:

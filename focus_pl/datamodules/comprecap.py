@@ -7,6 +7,7 @@ from pathlib import Path
 from focus_pl import demo
 from focus_pl.datamodules.batches import EvaluationBatches, TrainingBatches, nth_focus, nth_index, run_seed
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
+from focus_pl.datamodules.keep_out import if_present
 from focus_pl.errors import require, require_known, short_list
 from focus_pl.example import Example
 from focus_pl.files.images import find_images, images_by_name, locate_images
@@ -33,6 +34,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         held_out: The share of the scenes that is kept for validation and testing.
         split_seed: Decides the split. It is separate from seed_everything, so that runs share one split.
         keep_out: A SCoPE file or a folder, whose images are held out whatever the seed.
+        keep_out_if_present: Stands in for a null keep_out. If it does not exist, there is only a warning.
         skip_bad_images: Leave out the scenes whose image is missing or broken, and say how many.
         allow_overlap: Continue even if a held-out image is one that the model trains or was trained on.
         mix: How often each focus is drawn. Null is the authors' 1 : 2 : 2 : 1 : 2, and 1 for each added focus.
@@ -50,6 +52,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         held_out: float = 0.5,
         split_seed: int = 0,
         keep_out: Path | None = None,
+        keep_out_if_present: Path | None = None,
         skip_bad_images: bool = False,
         allow_overlap: bool = False,
         mix: dict[str, int] | None = None,
@@ -61,6 +64,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         require(0 <= held_out < 1, f"held_out must be at least 0 and below 1, not {held_out}")
         require(prompts_per_step >= 1, f"prompts_per_step must be at least 1, not {prompts_per_step}")
         self._prompts_per_step = prompts_per_step
+        keep_out = keep_out or if_present(keep_out_if_present)
         self.focuses = resolve_focuses(focuses)
         mix = {name: AUTHORS_MIX.get(name, 1) for name in self.focuses} if mix is None else mix
         for name, count in mix.items():

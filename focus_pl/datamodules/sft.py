@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from focus_pl.datamodules.batches import RecordDataModule, TrainingBatches, nth_index, run_seed
+from focus_pl.datamodules.keep_out import if_present
 from focus_pl.errors import require
 from focus_pl.files.images import locate_images
 from focus_pl.files.overlap import check_no_overlap, image_hashes
@@ -27,7 +28,8 @@ class COCOSFTDataModule(RecordDataModule):
             A caption with no focus and no prompt of its own is general.
         images: The folder of the images. Null looks beside the file, and in images/ there.
         keep_out: A SCoPE file or a folder, whose images must not be among these.
-        allow_overlap: Train even if they are.
+        keep_out_if_present: Stands in for a null keep_out. If it does not exist, there is only a warning.
+        allow_overlap: Train even if the images that are kept out are among these.
         images_per_step: Images in one update, over all processes.
         focuses: Added or changed focuses.
     """
@@ -38,6 +40,7 @@ class COCOSFTDataModule(RecordDataModule):
         images: Path | None = None,
         *,
         keep_out: Path | None = None,
+        keep_out_if_present: Path | None = None,
         allow_overlap: bool = False,
         images_per_step: int = 8,
         focuses: FocusTable | None = None,
@@ -45,6 +48,7 @@ class COCOSFTDataModule(RecordDataModule):
         super().__init__()
         require(images_per_step >= 1, f"images_per_step must be at least 1, not {images_per_step}")
         self._images_per_step = images_per_step
+        keep_out = keep_out or if_present(keep_out_if_present)
         self.focuses = resolve_focuses(focuses)
         pairs = defaultdict(list)
         for number, caption in enumerate(read_captions(Path(captions)), 1):

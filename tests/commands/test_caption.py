@@ -82,6 +82,7 @@ def test_a_caption_that_was_cut_off_says_so(cli, options, mock, images):
 
 
 def test_thinking_is_no_caption(cli, capsys, options, mock, images, monkeypatch, tmp_path):
+    monkeypatch.setattr("focus_pl.backbones.policy._eos_ids", lambda _, tokenizer: frozenset(range(len(tokenizer))))
     monkeypatch.setattr(Policy, "text", lambda *_: "<think>Maybe a dog? No.</think>\nA stove.")
     assert cli("caption", images[0], *options).out == f"{images[0]}: A stove.\n"
     monkeypatch.setattr(Policy, "text", lambda *_: "<think>Maybe a")

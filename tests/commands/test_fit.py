@@ -102,3 +102,8 @@ def test_bad_images_are_all_named_and_can_be_left_out(cli, refused, config, imag
     assert refused("fit", config, "--data.images=photos").count("cannot read the image") == 2
     (tmp_path / "photos/4.png").unlink()
     assert "Left out 3 of 5 scenes" in cli("fit", config, "--data.images=photos", "--data.skip_bad_images=true").err
+
+
+def test_apples_gpu_is_called_untried(cli, config, monkeypatch):
+    monkeypatch.setattr("focus_pl.commands.trainer.MPSAccelerator", type("Mac", (), {"is_available": lambda: True}))
+    assert "MPS) is untried" in cli("fit", config, "--trainer.max_steps=1", "--trainer.accelerator=auto").err
