@@ -149,3 +149,8 @@ def _fingerprint(weights: Iterable[torch.Tensor], earlier: str = "") -> str:
     """A hash of each tensor's first values. Names and order are left out: transformers changes them."""
     heads = sorted(weight.detach().flatten()[:256].float().cpu().numpy().tobytes() for weight in weights)
     return hashlib.sha256(earlier.encode() + b"".join(heads)).hexdigest()
+
+
+def saved_fingerprint(saved: SavedPolicy) -> str:
+    """That of the restored policy, with no model loaded."""
+    return _fingerprint(saved.weights.values(), saved.fingerprint)

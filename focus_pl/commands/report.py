@@ -21,7 +21,7 @@ def run(argv: Sequence[str]) -> None:
     )
     parser.add_argument("--rankings", type=Path, help="People's rankings: records of image, focus, run and rank.")
     parser.add_argument(
-        "--gallery", type=int, default=200, help="Images in the gallery; a seeded sample, if there are more."
+        "--gallery", type=int, default=200, help="Images in the gallery. Of more, it shows the extremes and a sample."
     )
     options = parser.parse_args(list(argv))
     output = options.output.expanduser()
@@ -34,14 +34,16 @@ def run(argv: Sequence[str]) -> None:
     require_extra("report", "report")
 
     from focus_pl.reports import tables
-    from focus_pl.reports.comparison import comparison, objectives, strata
+    from focus_pl.reports.comparison import comparison, objectives, parts, strata
     from focus_pl.reports.page import page
     from focus_pl.reports.rankings import human_agreement
     from focus_pl.reports.runs import by_scale, read_runs
 
     runs, trainings = read_runs(options.runs)
     groups = [(group, comparison(group)) for group in by_scale(runs)]
-    found = [table for group, main in groups for table in (main, strata(group), *objectives(group)) if table]
+    found = [
+        table for group, main in groups for table in (main, parts(group), strata(group), *objectives(group)) if table
+    ]
     found += [human_agreement(options.rankings, runs)] if options.rankings else []
     write_text(output, page(groups, found, trainings, options.gallery))
     for path, render in zip(outputs, (tables.markdown, tables.latex, tables.csv), strict=True):

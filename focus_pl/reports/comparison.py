@@ -10,20 +10,27 @@ from focus_pl.metrics.bootstrap import Interval, Scores, differences, interval, 
 from focus_pl.metrics.scope import OVERALL
 from focus_pl.reports.runs import Run, by_name, mean_scores
 
+MAX_FOCUS_COLUMNS = 6
+
 
 class Cell(NamedTuple):
     value: float | None = None
     deviation: float | None = None  # over the seeds
     interval: Interval | None = None  # over the images
     digits: int = 2
-    absent: str = "-"
+    absent: str = "-"  # shown in place of a value
+
+
+Rows = dict[str, dict[str, Cell]]  # by run, then by column
 
 
 @dataclass
 class Table:
     title: str
-    rows: dict[str, dict[str, Cell]]
+    rows: Rows
     notes: list[str] = field(default_factory=list)
+    by_focus: dict[str, Rows] = field(default_factory=dict)  # the same rows, for each focus alone
+    is_transposed: bool = False  # shown with a column for each run
 
     @property
     def columns(self) -> list[str]:
@@ -35,6 +42,7 @@ def comparison(runs: Sequence[Run]) -> Table:
     methods, first = by_name(runs), runs[0]
     digits = 2 if "judge" in first.summary else 4
     table = Table(first.title, {name: _measures(seeds, digits) for name, seeds in methods.items()})
+    table.is_transposed = len(first.focuses) > MAX_FOCUS_COLUMNS
     for measure in first.measures:
         _add_intervals(table, methods, measure, "scores", digits)
     for name, seeds in methods.items():
@@ -45,6 +53,25 @@ def comparison(runs: Sequence[Run]) -> Table:
         "Brackets hold 95% image-bootstrap intervals; a difference is paired, on the items of both runs."
     )
     return table
+
+
+def parts(runs: Sequence[Run]) -> Table | None:
+    """What the score is made of: SCoPE's Coverage, Adherence and Faithfulness."""
+    names = [name for name in runs[0].summary["scores"][OVERALL] if name != "score"]
+    if runs[0].headline != "score" or not names:
+        return None
+
+    def rows(focus: str) -> Rows:
+        return {
+            run: {name: _over_seeds([seed.summary["scores"][focus][name] for seed in seeds], 2) for name in names}
+            for run, seeds in by_name(runs).items()
+        }
+
+    note = (
+        "Coverage is the share of the facts to include that are stated, and Adherence the share of the off-topic facts "
+        "that are not. Faithfulness is the share stated of those to include that are stated or contradicted."
+    )
+    return Table(f"{runs[0].title}: parts of the score", rows(OVERALL), [note], {f: rows(f) for f in runs[0].focuses})
 
 
 def objectives(runs: Sequence[Run]) -> list[Table]:

@@ -3,18 +3,25 @@ for (const image of document.querySelectorAll("img[data-path]")) image.src = pic
 
 const controls = document.getElementById("controls");
 
+// The mean over a run's seeds, or over all runs. It is NaN where none has a score.
+function score(card, run) {
+  const entries = [...card.querySelectorAll(".entry[data-score]")].filter((each) => !run || each.dataset.run === run);
+  return entries.reduce((sum, each) => sum + Number(each.dataset.score), 0) / entries.length;
+}
+
 function arrange() {
   const { focus, run, order } = Object.fromEntries(new FormData(controls));
-  const score = (card) => {
-    const entry = [...card.querySelectorAll(".entry")].find((each) => each.dataset.run === run);
-    return Number((entry ?? card).dataset.score);
-  };
   for (const gallery of document.querySelectorAll(".gallery")) {
-    const cards = [...gallery.children].sort((one, other) => order * (score(one) - score(other)));
-    for (const card of cards) card.hidden = focus !== "" && card.dataset.focus !== focus;
-    gallery.append(...cards);
+    const scored = [...gallery.children].map((card) => ({ card, value: order * score(card, run) }));
+    scored.sort((one, other) => isNaN(one.value) - isNaN(other.value) || one.value - other.value);
+    for (const { card } of scored) {
+      card.hidden = focus !== "" && card.dataset.focus !== focus;
+      gallery.append(card);
+    }
   }
 }
 
 controls.addEventListener("change", arrange);
+// After Back, the browser restores the controls only once the page has loaded.
+addEventListener("pageshow", () => setTimeout(arrange));
 arrange();

@@ -2,7 +2,10 @@
 
 import base64
 import io
+import math
+import textwrap
 from collections.abc import Mapping
+from itertools import cycle
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
@@ -10,7 +13,10 @@ from matplotlib.ticker import MaxNLocator
 
 from focus_pl.files.text import one_line
 from focus_pl.reports.comparison import Table
-from focus_pl.reports.runs import Curves
+from focus_pl.reports.trainings import Curve
+
+_MARKERS = "os^DvPX"
+_PANELS_IN_A_ROW = 5
 
 # A name with dollar signs stays text, and the browser's fonts draw it.
 _STYLE = rc_context(
@@ -23,32 +29,37 @@ def score_against_length(table: Table, measure: str) -> str | None:
     """FoCUS Figure 4. The length is in tokens where every run has them."""
     rows = {name: row for name, row in table.rows.items() if measure in row and row[measure].value is not None}
     unit = "words" if any(row["tokens"].value is None for row in rows.values()) else "tokens"
-    figure = Figure((6.4, 3.6), layout="constrained")
+    figure = Figure((8, max(3.6, 0.25 * len(rows))), layout="constrained")
     axes = figure.subplots()
-    for name, row in rows.items():
+    points = []
+    for row, marker in zip(rows.values(), cycle(_MARKERS)):
         length, score = row[unit].value or 0, row[measure].value or 0
-        [point] = axes.plot(length, score, "o")
-        axes.plot([length] * 2, row[measure].interval or [score] * 2, color=point.get_color(), alpha=0.5)
-        axes.annotate(_label(name), (length, score), (6, 4), textcoords="offset points")
-    axes.set(xlabel=f"mean caption length, in {unit}", ylabel=measure, xmargin=0.3, ymargin=0.15)
+        points += axes.plot(length, score, marker)
+        axes.plot([length] * 2, row[measure].interval or [score] * 2, color=points[-1].get_color(), alpha=0.5)
+    axes.set(xlabel=f"mean caption length, in {unit}", ylabel=measure, xmargin=0.15, ymargin=0.15)
+    figure.legend(points, [*map(_label, rows)], loc="outside right upper", frameon=False)  # labels would overlap
     return _as_url(figure) if rows else None
 
 
 @_STYLE
-def reward_curves(trainings: Mapping[str, Curves]) -> str | None:
-    focuses = list(dict.fromkeys(focus for curves in trainings.values() for focus in curves))
+def curves(trainings: Mapping[str, Mapping[str, Curve]], measure: str) -> str | None:
+    """A panel for each focus, with a line for each training."""
+    focuses = list(dict.fromkeys(focus for own in trainings.values() for focus in own))
     if not focuses:
         return None
-    figure = Figure((2.4 * len(focuses), 2.8), layout="constrained")
+    columns, rows = min(len(focuses), _PANELS_IN_A_ROW), math.ceil(len(focuses) / _PANELS_IN_A_ROW)
+    figure = Figure((max(2.4 * columns, 6.4), 2.2 * rows + 0.6), layout="constrained")
     lines = {}
-    for axes, focus in zip(figure.subplots(1, len(focuses), squeeze=False, sharex=True)[0], focuses, strict=True):
-        for number, (name, curves) in enumerate(trainings.items()):
-            curve = curves.get(focus, {})
+    for place, focus in enumerate(focuses, 1):
+        axes = figure.add_subplot(rows, columns, place, sharex=figure.axes[0] if figure.axes else None)
+        for number, (name, own) in enumerate(trainings.items()):
+            curve = own.get(focus, {})
             [lines[name]] = axes.plot(list(curve), list(curve.values()), ".-", color=f"C{number}")
-        axes.set(title=_label(focus), xlabel="step")
+        axes.set_title(textwrap.fill(_label(focus), 24), size="medium")
+        axes.set_xlabel("step")
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     figure.legend(list(lines.values()), [*map(_label, lines)], loc="outside lower center", ncols=3, frameon=False)
-    figure.supylabel("mean reward", size="medium")
+    figure.supylabel(measure, size="medium")
     return _as_url(figure)
 
 

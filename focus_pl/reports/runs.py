@@ -1,20 +1,21 @@
 """The runs that a report compares."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import commonpath
 from pathlib import Path
 from statistics import fmean
 
-from focus_pl.artifacts.results import ROLLOUTS, SUMMARY, JsonDict, Results, Summary
+from focus_pl.artifacts.results import JsonDict, Results, Summary
 from focus_pl.errors import require
-from focus_pl.files.data_file import DataFile
-from focus_pl.files.record import Record
 from focus_pl.metrics.bootstrap import Scores, Weights
 from focus_pl.metrics.scope import OVERALL
+from focus_pl.reports.trainings import Curves, find_checkpoint, is_training, read_curves
 
-Curves = dict[str, dict[int, float]]  # the mean reward, by focus and step
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -32,6 +33,10 @@ class Run:
         """Those that get intervals and paired differences. METEOR of a set is no mean of its captions'."""
         overall = self.summary["scores"][OVERALL]
         return [name for name in ("score", "exact", "nli", "cider", "clip_score") if name in overall]
+
+    @property
+    def focuses(self) -> list[str]:
+        return [name for name in self.summary["scores"] if name != OVERALL]
 
     @property
     def headline(self) -> str:
@@ -60,23 +65,38 @@ class Run:
 def read_runs(arguments: Sequence[str]) -> tuple[list[Run], dict[str, Curves]]:
     """Each is FOLDER or NAME=FOLDER, of a test or a training. A test of a checkpoint brings that training."""
     runs, trainings = [], {}
-    for argument in dict.fromkeys(arguments):
+    for name, folder in _named_folders(arguments):
+        if is_training(folder):
+            trainings[folder.resolve()] = name
+        else:
+            runs.append(Run(name, folder, Results(folder).summary(), Results(folder).records()))
+    for run in (run for run in runs if run.summary["model"].endswith(".ckpt")):
+        if not (checkpoint := find_checkpoint(run.summary, run.folder)):
+            message = "%s has moved or changed since the test %s. To see its curves, add its training's folder."
+            log.info(message, run.summary["model"], run.folder)
+        elif checkpoint.parent.name == "checkpoints":
+            trainings.setdefault(checkpoint.parent.parent.resolve(), run.name)
+    return runs, {label: read_curves(folder) for folder, label in _labels(trainings).items()}
+
+
+def _named_folders(arguments: Sequence[str]) -> list[tuple[str, Path]]:
+    """A folder that is given twice counts once, however its path is spelt."""
+    found: dict[tuple[str, Path], tuple[str, Path]] = {}
+    for argument in arguments:
         name, _, place = ("", "", argument) if Path(argument).exists() else argument.rpartition("=")
         folder = Path(place).expanduser()
         require(folder.is_dir(), f"there is no folder {folder}")
-        name = name or argument.rstrip("/")
-        if (folder / ROLLOUTS).exists() and not (folder / SUMMARY).exists():
-            trainings[folder.resolve()] = name
-            continue
-        runs.append(Run(name, folder, Results(folder).summary(), Results(folder).records()))
-        model = Path(runs[-1].summary["model"])
-        if model.suffix == ".ckpt" and (model.parent.parent / ROLLOUTS).exists():
-            trainings.setdefault(model.parent.parent.resolve(), name)
-    names = list(trainings.values())
-    labels = {
-        folder: name if names.count(name) == 1 else f"{name} ({folder.name})" for folder, name in trainings.items()
-    }
-    return runs, {label: _curves(folder / ROLLOUTS) for folder, label in labels.items()}
+        found.setdefault((name, folder.resolve()), (name or place.rstrip("/"), folder))
+    return list(found.values())
+
+
+def _labels(names: Mapping[Path, str]) -> dict[Path, str]:
+    """Seeds share a name, so each gets the part of its path that the others lack."""
+    labels = {}
+    for folder, name in names.items():
+        seeds = [other for other in names if names[other] == name]
+        labels[folder] = name if len(seeds) == 1 else f"{name} ({folder.relative_to(commonpath(seeds))})"
+    return labels
 
 
 def by_scale(runs: Sequence[Run]) -> list[list[Run]]:
@@ -105,14 +125,3 @@ def _title(summary: Summary) -> str:
     judge = f", judged by {summary['judge']}" if "judge" in summary else ""
     preset = summary["setup"]["scoring"].get("preset")
     return f"{summary['benchmark']}{f' ({preset})' if preset else ''} on {summary['data']}{judge}"
-
-
-def _curves(path: Path) -> Curves:
-    rewards: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
-
-    def add(record: Record) -> None:
-        if record.text("split") == "train" and record.get("reward") is not None:
-            rewards[record.text("focus")][int(record.number("step"))].append(record.number("reward"))
-
-    DataFile(path).each(add)
-    return {focus: {step: fmean(values) for step, values in steps.items()} for focus, steps in rewards.items()}

@@ -29,10 +29,13 @@ def shown(cell: Cell) -> str:
 
 
 def grid(table: Table, escape: Callable[[str], str] = str, escape_cell: Callable[[str], str] = str) -> list[list[str]]:
-    rows = [["", *map(escape, table.columns)]]
-    for name, row in table.rows.items():
-        rows.append([escape(name), *(escape_cell(shown(row.get(column, Cell()))) for column in table.columns)])
-    return rows
+    """The header, the rows, and then those of each focus."""
+    named = [*table.rows.items()]
+    named += [(f"{focus}: {name}", row) for focus, rows in table.by_focus.items() for name, row in rows.items()]
+    lines = [["", *map(escape, table.columns)]]
+    for name, row in named:
+        lines.append([escape(name), *(escape_cell(shown(row.get(column, Cell()))) for column in table.columns)])
+    return [list(line) for line in zip(*lines, strict=True)] if table.is_transposed else lines
 
 
 def markdown(tables: Sequence[Table]) -> str:
@@ -42,7 +45,7 @@ def markdown(tables: Sequence[Table]) -> str:
     blocks = []
     for table in tables:
         header, *rows = grid(table, escape)
-        lines = (f"| {' | '.join(row)} |" for row in (header, ["---", *["---:"] * len(table.columns)], *rows))
+        lines = (f"| {' | '.join(row)} |" for row in (header, ["---", *["---:"] * len(header[1:])], *rows))
         blocks += [f"## {escape(table.title)}", "\n".join(lines), *map(escape, dict.fromkeys(table.notes))]
     return "\n\n".join(blocks) + "\n"
 
@@ -53,9 +56,10 @@ def latex(tables: Sequence[Table]) -> str:
 
     lines = []
     for table in tables:
-        header, *rows = (" & ".join(row) + r" \\" for row in grid(table, escape, escape))
+        cells = grid(table, escape, escape)
+        header, *rows = (" & ".join(row) + r" \\" for row in cells)
         caption = escape(" ".join([f"{table.title}.", *dict.fromkeys(table.notes)]))
-        lines += [r"\begin{table}", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}"]
+        lines += [r"\begin{table}", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{l{'r' * len(cells[0][1:])}}}"]
         lines += [header, r"\hline", *rows, r"\end{tabular}", r"\end{table}", ""]
     return "\n".join(lines)
 
@@ -64,12 +68,16 @@ def csv(tables: Sequence[Table]) -> str:
     """One line a cell, with its numbers unrounded, and one a note."""
 
     def lines() -> Iterator[Sequence[str | float | None]]:
-        yield ["table", "run", "column", "value", "deviation", "low", "high"]
+        yield ["table", "run", "column", "value", "deviation", "low", "high", "focus"]
         for table in tables:
-            for name, row in table.rows.items():
-                for column, cell in row.items():
-                    value = cell.absent if cell.value is None and cell.absent != "-" else cell.value
-                    yield [table.title, name, column, value, cell.deviation, *(cell.interval or (None, None))]
-            yield from ([table.title, None, "note", note, None, None, None] for note in dict.fromkeys(table.notes))
+            for focus, rows in [(None, table.rows), *table.by_focus.items()]:
+                for name, row in rows.items():
+                    yield from ([table.title, name, column, *_numbers(cell), focus] for column, cell in row.items())
+            yield from ([table.title, None, "note", note, *[None] * 4] for note in dict.fromkeys(table.notes))
 
     return as_csv(lines())
+
+
+def _numbers(cell: Cell) -> list[str | float | None]:
+    value = cell.absent if cell.value is None and cell.absent != "-" else cell.value
+    return [value, cell.deviation, *(cell.interval or (None, None))]

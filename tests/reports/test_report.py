@@ -1,11 +1,13 @@
 import csv
 import json
+import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
+from focus_pl.reports.runs import read_runs
 from tests.commands.test_evaluation import WORD_JUDGE
-from tests.helpers import CHROMIUM, write_json
+from tests.helpers import CHROMIUM, curve, read_lines, write_json
 
 HOSTILE = "=SUM(A1) <script>document.title='run'</script> 50%_$x$ | \\input{y}"
 CAPTION = "A dog, not red, by a tree. </p><img src=x onerror=\"document.title='run'\">"
@@ -23,9 +25,9 @@ def run(cli, facts_file, tmp_path):
     return test
 
 
-def cells(path):
+def cells(path, focus=""):
     with path.open(encoding="utf-8-sig") as file:
-        return {(row["run"], row["column"]): row for row in csv.DictReader(file)}
+        return {(row["run"], row["column"]): row for row in csv.DictReader(file) if row["focus"] == focus}
 
 
 def test_seeds_paired_differences_and_judges(cli, run, benchmark, tmp_path):
@@ -34,8 +36,49 @@ def test_seeds_paired_differences_and_judges(cli, run, benchmark, tmp_path):
     assert "| ours | 75.00 ± 35.36 | 0.00 ± 0.00 | 37.50 ± 17.68 [25.00, 50.00] | 37.50 [25.00, 50.00] |" in printed
     assert float(cells(tmp_path / "out/r.csv")["ours", "overall - base"]["low"]) == 25
     assert printed == (tmp_path / "out/r.md").read_text()
-    _, first, second = printed.split("## ")
+    first, second = (table for table in printed.split("## ")[1:] if "| words |" in table)
     assert ("judged by words" in first, "| other |" in first, "judged by table" in second) == (True, False, True)
+
+
+def test_the_parts_of_the_score_overall_and_by_focus(cli, run, tmp_path):
+    printed = cli("report", run("a", "A dog by a tree.")).out
+    for focus, expected in {"foreground": (50, 0, 100), "background": (100, 50, 100), "": (75, 25, 100)}.items():
+        found = cells(tmp_path / "report.csv", focus)
+        assert tuple(float(found["a", name]["value"]) for name in ("coverage", "adherence", "faithfulness")) == expected
+    assert "| foreground: a | 50.00 | 0.00 | 100.00 |" in printed
+
+
+def test_a_folder_that_is_spelt_twice_is_one_run(run, tmp_path):
+    run("x", "A dog.")
+    assert [each.name for each in read_runs(["x", "x/", f"{tmp_path}/x", "a=x", "a=./x/"])[0]] == ["x", "a"]
+
+
+def test_a_small_gallery_says_so_and_has_the_worst_caption(cli, tmp_path):
+    lists = {"focus": "foreground", "include": ["There is a dog."], "avoid": []}
+    write_json(tmp_path / "f.json", [{"image": f"{n}.png", **lists} for n in range(30)])
+    write_json(tmp_path / "c.json", {f"{n}.png": "A dog." for n in range(30)} | {"17.png": "The worst."})
+    cli("test", WORD_JUDGE, "--data.facts=f.json", "--model.captions=c.json", "--run_dir=a")
+    cli("report", "a", "--gallery=2")
+    page = (tmp_path / "report.html").read_text()
+    assert (page.count("<article"), "The worst." in page, "This shows 2 of the 30 images" in page) == (2, True, True)
+
+
+def test_curves_are_those_of_the_tested_weights(cli, config, sft_config, facts_file, tmp_path, monkeypatch):
+    cli("fit", config, "--run_dir=train")
+    cli("fit", sft_config, "--run_dir=elsewhere/train")
+    checkpoint = "--ckpt_path=train/checkpoints/last.ckpt", "--model.max_new_tokens=2"
+    cli("test", WORD_JUDGE, "--data.facts", facts_file, *checkpoint, "--run_dir=tests/a")
+    focuses = {line["focus"] for line in read_lines("train/rollouts.jsonl") if line["split"] == "train"}
+    with (tmp_path / "train/rollouts.jsonl").open("a") as live:
+        live.write('{"version": 1, "step": 3, "spl')
+    monkeypatch.chdir("elsewhere")
+    trainings = read_runs(["grpo=../tests/a", "sft=train"])[1]
+    assert set(trainings["grpo"].rewards) == focuses
+    assert list(trainings["sft"].loss.values()) == curve("train", "train/loss") != []
+    shutil.rmtree(tmp_path / "train")
+    assert "train/checkpoints/last.ckpt has moved or changed" in cli("report", "../tests/a", "train").err
+    page = (tmp_path / "elsewhere/report.html").read_text()
+    assert ("Reward in training" in page, "Loss in supervised fine-tuning" in page) == (False, True)
 
 
 def test_other_data_under_one_name_gets_a_table_of_its_own(cli, facts_file, tmp_path):
@@ -84,14 +127,15 @@ def test_the_page_in_a_browser(cli, run, config, facts_file, tmp_path):
     cli("fit", config, "--run_dir=train")
     checkpoint = "--ckpt_path=train/checkpoints/last.ckpt", "--model.max_new_tokens=6"
     cli("test", WORD_JUDGE, "--data.facts", facts_file, *checkpoint, "--run_dir=trained")
-    cli("report", f"{HOSTILE}={run('a', CAPTION, 'A red dog.')}", "trained")
+    seeds = f"two={run('b', 'A red dog.', 'A dog.')}", f"two={run('c', 'A cat.', 'A red dog.')}"
+    cli("report", f"{HOSTILE}={run('a', CAPTION, 'A red dog.')}", "trained", *seeds)
     with sync_playwright() as playwright:
         page, events = playwright.chromium.launch(executable_path=CHROMIUM).new_page(), []
         page.on("pageerror", lambda error: events.append(error))
         page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
         page.goto(address := (tmp_path / "report.html").as_uri())
         assert (page.title(), events) == ("focus_pl report", [address])
-        assert page.locator("th[scope=row]").all_inner_texts() == [HOSTILE, "trained"]
+        assert page.locator("table").first.locator("th[scope=row]").all_inner_texts() == [HOSTILE, "trained", "two"]
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
 
         page.select_option("[name=focus]", "foreground")
@@ -101,3 +145,16 @@ def test_the_page_in_a_browser(cli, run, config, facts_file, tmp_path):
         entry = page.locator("article:visible .entry").first
         assert entry.locator(".caption").inner_text() == CAPTION
         assert entry.locator("i").all_inner_texts() == ["covered", "contradicted", "violated"]
+
+        colours = page.locator(".legend i").evaluate_all("marks => marks.map(mark => getComputedStyle(mark).color)")
+        assert len(set(colours)) == len(colours) == 5
+        assert [text.split("\n")[0] for text in page.locator("article:visible h4").all_inner_texts()[2:4]] == [
+            "two (b)",
+            "two (c)",
+        ]
+        page.select_option("[name=run]", "two")  # by its first seed alone, 6.png would be the lower
+        expect(page.locator("article:visible figcaption")).to_have_text(["5.png foreground", "6.png foreground"])
+        page.goto("about:blank")
+        page.go_back()
+        expect(page.locator("[name=run]")).to_have_value("two")
+        expect(page.locator("article:visible figcaption")).to_have_text(["5.png foreground", "6.png foreground"])
