@@ -1,11 +1,13 @@
 """The command line. A command's libraries load only once it is chosen."""
 
 import argparse
+import errno
 import importlib
 import io
 import logging
 import os
 import sys
+import threading
 from collections.abc import Sequence
 
 from focus_pl.errors import SharedError, Stopped, UserError
@@ -50,15 +52,26 @@ def main(argv: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except OSError as error:
-        if error.filename is None:
+        if error.filename is None and not _is_disk_full(error):
             raise
-        print(f"error: cannot use {error.filename}: {error.strerror}", file=sys.stderr)
+        failed = f"use {error.filename}" if error.filename else "write"
+        print(f"error: cannot {failed}: {error.strerror}", file=sys.stderr)
         sys.exit(UserError.exit_code)
     except KeyboardInterrupt:
         sys.exit(130)
 
 
+def _is_disk_full(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def _report_thread_error(failure: threading.ExceptHookArgs) -> None:
+    if not _is_disk_full(failure.exc_value):  # TensorBoard's writer raises that again in the main thread
+        threading.__excepthook__(failure)
+
+
 def _show_own_messages() -> None:
+    threading.excepthook = _report_thread_error
     handler = logging.StreamHandler()
     handler.addFilter(lambda _: _is_first_process())
     log = logging.getLogger("focus_pl")

@@ -48,6 +48,22 @@ class FailsWhileTheOtherWaits(Callback):
         time.sleep(700)  # as in a collective under NCCL
 
 
+class KillsRankOne(Callback):
+    def on_train_batch_start(self, trainer, *_):
+        if (trainer.global_step, trainer.global_rank) == (1, 1):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Values(Callback):
+    """Logs the next of these values as `val/mine` at each validation."""
+
+    def __init__(self, values: list[float]):
+        self.values = values
+
+    def on_validation_epoch_end(self, trainer, module):
+        module.log("val/mine", self.values[trainer.global_step - 1])
+
+
 class KeepGradient(Callback):
     """Writes each step's whole gradient, and whether the weights were sharded."""
 

@@ -1,6 +1,10 @@
 """What this project adds to a Lightning checkpoint, under the key `focus_pl`."""
 
-from collections.abc import Mapping
+import functools
+import hashlib
+import zipfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -42,12 +46,22 @@ class SavedPolicy:
             version <= VERSION,
             f"{name} has format version {version}, and this release reads up to {VERSION}; upgrade focus_pl",
         )
+        settings["source"] = _find_base(settings["source"], settings["fingerprint"])
         return cls(**settings, weights=checkpoint["state_dict"])
 
 
-def load_file(path: Path) -> Any:
+def weights_fingerprint(weights: Iterable[torch.Tensor], earlier: str = "") -> str:
+    """A hash of each tensor's first values. Names and order are left out: transformers changes them."""
+    heads = sorted(weight.detach().flatten()[:256].float().cpu().numpy().tobytes() for weight in weights)
+    return hashlib.sha256(earlier.encode() + b"".join(heads)).hexdigest()
+
+
+def load_file(path: Path, verify: bool = True) -> Any:
+    """`verify` reads the whole file for its checksums, which torch does not look at."""
     require(path.is_file(), f"there is no checkpoint file at {path}")
     try:
+        if verify:
+            _verify(path.resolve(), path.stat().st_mtime_ns, path.stat().st_ino)
         return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except Exception as error:  # a damaged archive raises almost anything
         raise UserError(f"{path} is damaged, or is not a focus_pl checkpoint") from error
@@ -55,3 +69,21 @@ def load_file(path: Path) -> Any:
 
 def read_checkpoint(path: Path) -> SavedPolicy:
     return SavedPolicy.read(load_file(path), path)
+
+
+@functools.cache
+def _verify(path: Path, modified: int, inode: int) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"the checksum of {damaged} fails")
+
+
+def _find_base(source: str, fingerprint: str) -> str:
+    """A base checkpoint whose own run has gone on since lies beside it, under another name."""
+    path = Path(source)
+    for candidate in (path, *sorted(path.parent.glob("*.ckpt"))) if path.suffix == ".ckpt" else ():
+        with suppress(UserError, KeyError, TypeError):  # not a checkpoint of this project's
+            base = load_file(candidate, verify=False)
+            if weights_fingerprint(base["state_dict"].values(), base[KEY]["fingerprint"]) == fingerprint:
+                return str(candidate)
+    return source

@@ -1,8 +1,6 @@
 """From a SOURCE (a Hugging Face id, a model or adapter folder, a checkpoint, or `focus-small`) to a Policy."""
 
-import hashlib
 import logging
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, AutoM
 from transformers.utils import cached_file
 
 from focus_pl.artifacts import exported
-from focus_pl.artifacts.checkpoint import SavedPolicy, read_checkpoint
+from focus_pl.artifacts.checkpoint import SavedPolicy, read_checkpoint, weights_fingerprint
 from focus_pl.backbones.adapters import is_plain_lora, lora_updates
 from focus_pl.backbones.generic import GenericPolicy
 from focus_pl.backbones.internvl import InternVL
@@ -98,7 +96,7 @@ def restore_policy(saved: SavedPolicy, max_pixels: int | None = None, base: str 
     if adapters:
         adapters.merge_and_unload()
     loaded.policy.requires_grad_(False).eval()
-    fingerprint = _fingerprint(saved.weights.values(), loaded.fingerprint)
+    fingerprint = weights_fingerprint(saved.weights.values(), loaded.fingerprint)
     return replace(loaded, fingerprint=fingerprint, focuses=saved.focuses, trained_on=saved.trained_on)
 
 
@@ -120,14 +118,14 @@ def _load_model(source: str, max_pixels: int) -> LoadedPolicy:
     model, report = AutoModelForImageTextToText.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
     require(not report["missing_keys"], f"{source!r} lacks the weights {short_list(sorted(report['missing_keys']))}")
     policy = policy_class(kind)(model, processor, max_pixels)
-    return LoadedPolicy(policy.requires_grad_(False).eval(), source, _fingerprint(model.parameters()))
+    return LoadedPolicy(policy.requires_grad_(False).eval(), source, weights_fingerprint(model.parameters()))
 
 
 def _load_adapter(source: str, max_pixels: int) -> LoadedPolicy:
     loaded = load_policy(_adapter_base(source), max_pixels)
     adapted = PeftModel.from_pretrained(loaded.policy.model, source, torch_device="cpu")
     weights = (weight for name, weight in adapted.named_parameters() if "lora_" in name)
-    fingerprint = _fingerprint(weights, loaded.fingerprint)
+    fingerprint = weights_fingerprint(weights, loaded.fingerprint)
     is_plain = is_plain_lora(adapted, adapted.peft_config["default"], list(load_peft_weights(source, "cpu")))
     loaded = loaded.with_updates(lora_updates(loaded.policy.model) if is_plain else None)
     adapted.merge_and_unload()
@@ -145,12 +143,6 @@ def optional_file(source: str, name: str) -> Path | None:
     return Path(found) if found else None
 
 
-def _fingerprint(weights: Iterable[torch.Tensor], earlier: str = "") -> str:
-    """A hash of each tensor's first values. Names and order are left out: transformers changes them."""
-    heads = sorted(weight.detach().flatten()[:256].float().cpu().numpy().tobytes() for weight in weights)
-    return hashlib.sha256(earlier.encode() + b"".join(heads)).hexdigest()
-
-
 def saved_fingerprint(saved: SavedPolicy) -> str:
     """That of the restored policy, with no model loaded."""
-    return _fingerprint(saved.weights.values(), saved.fingerprint)
+    return weights_fingerprint(saved.weights.values(), saved.fingerprint)

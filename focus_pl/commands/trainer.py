@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 import signal
 import sys
 import time
@@ -25,6 +26,7 @@ from focus_pl.commands.options import Parser, Settings, add_focuses, quiet_libra
 from focus_pl.errors import SharedError, UserError, first_line, require
 from focus_pl.modules import FSDP
 from focus_pl.modules.runtime.progress import RunProgress
+from focus_pl.modules.runtime.run_folder import RunFolder, lock_folder
 
 log = logging.getLogger(__name__)
 
@@ -103,26 +105,36 @@ class TrainerCLI(LightningCLI):
         self.run_dir = given.expanduser() if given else _new_folder(self.config.trainer.default_root_dir, self.command)
         if getattr(rank_zero_only, "rank", 0) == 0 and self.run_dir.exists():
             require(self.run_dir.is_dir(), f"run_dir {self.run_dir} is a file")
-            require(
-                self.resumes_in_place() or not any((self.run_dir / name).exists() for name in _RESULTS),
-                f"{self.run_dir} already holds a run; choose another --run_dir",
-            )
+            lock_folder(self.run_dir).release()  # the run takes it later; this is to refuse before anything loads
+            self.check_run_dir()
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """If this process fails alone, it ends those that it started. NCCL would leave them waiting, on their GPUs."""
         try:
             yield
+        except SystemExit as stop:
+            if isinstance(stop.__context__, KeyboardInterrupt):  # Lightning turns it into exit code 1
+                raise KeyboardInterrupt from None
+            raise
         except Exception as error:
             if (launcher := self.trainer.strategy.launcher) and not isinstance(error, SharedError):
                 launcher.kill(signal.SIGKILL)
+            if self.trainer.world_size > 1 and isinstance(error, RuntimeError) and _PEER_LOST.search(str(error)):
+                raise UserError("another process of this run has ended; it may have run out of memory") from error
             raise
+
+    def check_run_dir(self) -> None:
+        require(
+            self.resumes_in_place() or not any((self.run_dir / name).exists() for name in _RESULTS),
+            f"{self.run_dir} already holds a run; choose another --run_dir",
+        )
 
     def resumes_in_place(self) -> bool:
         return False
 
     def own_callbacks(self) -> list[Callback]:
-        return []
+        return [RunFolder()]
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         settings = self.config_init.trainer
@@ -145,6 +157,7 @@ class TrainerCLI(LightningCLI):
 
 
 _RESULTS = (ROLLOUTS, RECORDS, CAPTIONS, "checkpoints")
+_PEER_LOST = re.compile("Connection (closed|reset) by (remote )?peer|Broken pipe|remote process exited")
 
 
 @contextmanager

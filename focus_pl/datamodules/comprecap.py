@@ -17,7 +17,7 @@ from focus_pl.formats.graphs import Cleaning
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.formats.scope import read_test_images
 from focus_pl.scene import Scene
-from focus_pl.utils.seeds import derive_seed, shuffled
+from focus_pl.utils.seeds import derive_seed, digest, shuffled
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,8 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         )
         self.train_scenes, self.val_scenes = split_scenes(listed, held_out, split_seed, excluded)
         self._suited = {name: self._suited_to(self.focuses[name]) for name, count in mix.items() if count}
+        graphs = digest([(scene.image, scene.statements()) for scene in self.train_scenes])
+        self.settings = {"prompts_per_step": prompts_per_step, "mix": mix, "split_seed": split_seed, "graphs": graphs}
         self._mix = {name: mix[name] for name, suited in self._suited.items() if suited}
         suits = ((scene, name) for scene in self.val_scenes for name in self._suited if self._suits(name, scene))
         self.items = [Item(scene.image, name, scene) for scene, name in suits]

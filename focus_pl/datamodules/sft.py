@@ -12,6 +12,7 @@ from focus_pl.files.overlap import check_no_overlap, image_hashes
 from focus_pl.focus import GENERAL, FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.captions import read_captions
 from focus_pl.formats.scope import read_test_images
+from focus_pl.utils.seeds import digest
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class COCOSFTDataModule(RecordDataModule):
         self.trained_on = image_hashes(paths)
         if keep_out and not allow_overlap:
             check_no_overlap(self.trained_on, read_test_images(Path(keep_out)), f"training images are in {keep_out}")
+        self.settings = {"images_per_step": images_per_step, "captions": digest(sorted(pairs.items()))}
         self._images = [CaptionedImage(paths[name], tuple(pairs[name])) for name in sorted(pairs)]
 
     def train_dataloader(self) -> TrainingBatches[CaptionedImage]:

@@ -38,7 +38,8 @@ class Completion:
 def sample_inverse_cdf(probabilities: Tensor, uniform: Tensor) -> Tensor:
     """Token ids [batch] from `probabilities` [batch, vocab], given `uniform` [batch] in [0, 1)."""
     cumulative = probabilities.cumsum(-1)
-    return torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
+    tokens = torch.searchsorted(cumulative, uniform[:, None] * cumulative[:, -1:], right=True)[:, 0]
+    return tokens.clamp_(max=cumulative.shape[-1] - 1)  # a diverged model's NaN would point past the vocabulary
 
 
 def apply_repetition_penalty(logits: Tensor, seen: Tensor, penalty: float) -> Tensor:

@@ -8,7 +8,7 @@ from focus_pl.modules.evaluation.general import CaptionEvaluation
 from focus_pl.modules.evaluation.scope import SCoPEEvaluation
 from focus_pl.modules.evaluation.vqa import VQAEvaluation
 from focus_pl.modules.grpo import GRPO
-from focus_pl.modules.runtime.checkpoints import Checkpointer
+from focus_pl.modules.runtime.checkpointer import Checkpointer
 from focus_pl.modules.runtime.strategy import FSDP
 from focus_pl.modules.sft import SFT
 

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from lightning import LightningModule
+from lightning import Callback, LightningModule
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from focus_pl.artifacts.checkpoint import SavedPolicy
-from focus_pl.backbones.loading import DEMO_MODEL, LoadedPolicy, load_policy, require_same_base
+from focus_pl.artifacts.checkpoint_folder import keep
+from focus_pl.backbones.loading import DEMO_MODEL, LoadedPolicy, is_checkpoint, load_policy, require_same_base
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.replicas import store_in_bf16
 from focus_pl.backbones.sharding import full_tensor, gather_to_cpu, shard
@@ -19,9 +21,11 @@ from focus_pl.errors import require
 from focus_pl.focus import as_table
 from focus_pl.modules.runtime.checkpoints import AtomicCheckpointIO
 from focus_pl.modules.runtime.optimizer import NamedAdamW, RoundingAdamW, learning_rate_factor
+from focus_pl.modules.runtime.run_folder import RunFolder
+from focus_pl.modules.runtime.settings import RunSettings
 from focus_pl.modules.runtime.strategy import FSDP
 from focus_pl.utils.allocator import keep_freed_memory
-from focus_pl.utils.distributed import sync_errors
+from focus_pl.utils.distributed import gather, sync_errors
 
 
 class Training(LightningModule):
@@ -45,6 +49,8 @@ class Training(LightningModule):
 
     policy: Policy
     is_mid_step = False  # the weights are between two of a step's updates, so they must not be saved
+    has_diverged = False  # nor may these
+    stop_signal = 0  # that the Checkpointer has received
     _loaded: LoadedPolicy
 
     def __init__(
@@ -76,6 +82,13 @@ class Training(LightningModule):
         self._bf16_weights, self._compile = bf16_weights, compile
         self._learning_rate, self._warmup, self._schedule = learning_rate, warmup, schedule
         self._weight_decay, self._max_grad_norm = weight_decay, max_grad_norm
+        model = {"source": source, "max_pixels": max_pixels, "lora": lora, "train_vision": train_vision}
+        optimizer = {"learning_rate": learning_rate, "warmup": warmup, "schedule": schedule}
+        optimizer |= {"weight_decay": weight_decay, "max_grad_norm": max_grad_norm, "bf16_weights": bf16_weights}
+        self.settings: dict[str, Any] = {"model": model | optimizer}  # those that decide the result
+
+    def configure_callbacks(self) -> list[Callback]:
+        return [RunFolder(), RunSettings()]
 
     def setup(self, stage: str) -> None:
         trainer = self.trainer
@@ -96,6 +109,9 @@ class Training(LightningModule):
             self._loaded = load_policy(self._source, self._max_pixels)
             make_trainable(self._loaded.policy, self._lora, self._train_vision)
         self.policy = self._loaded.policy.train()
+        self._trained_on = self._loaded.trained_on
+        if is_checkpoint(self._source):
+            keep(Path(self._loaded.source))  # this run's checkpoints need it, even if its own run goes on
         if self._activation_checkpointing:
             self.policy.checkpoint_activations()
         if self._is_bf16:
@@ -128,20 +144,26 @@ class Training(LightningModule):
         """Clip and apply the gradient. Lightning's step count rises only when `ends_step`."""
         weights = trainable_weights(self.policy).values()
         norm = float(full_tensor(torch.nn.utils.clip_grad_norm_(weights, self._max_grad_norm or math.inf)))
-        with sync_errors():
-            require(math.isfinite(norm), f"the gradient is {norm} at step {self.global_step + 1}; lower learning_rate")
+        self._require_sound(math.isfinite(norm), f"the gradient is {norm}")
         # A function of the step alone, so that resuming has no scheduler to restore.
         factor = learning_rate_factor(self.global_step, int(self._total_steps), self._warmup, self._schedule)
         optimizer: Any = self.optimizers(use_pl_optimizer=True) if ends_step else self.trainer.optimizers[0]
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self._learning_rate * factor
+        self.is_mid_step = True
         optimizer.step()
         optimizer.zero_grad()
         self.is_mid_step = not ends_step
         return {"train/grad_norm": norm, "train/learning_rate": self._learning_rate * factor}
 
+    def _require_sound(self, is_sound: bool, symptom: str) -> None:
+        self.has_diverged = not all(gather([is_sound]))
+        with sync_errors():
+            require(is_sound, f"training has diverged: {symptom} after {self.global_step} steps; lower learning_rate")
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
+        images = dict.fromkeys(map(tuple, [*self._trained_on, *getattr(data, "trained_on", ())]))
         SavedPolicy(
             source=self._loaded.source,
             fingerprint=self._loaded.fingerprint,
@@ -149,13 +171,14 @@ class Training(LightningModule):
             lora=asdict(self._lora) if self._lora else None,
             train_vision=self._train_vision,
             focuses=as_table(getattr(data, "focuses", {})),
-            trained_on=[*self._loaded.trained_on, *getattr(data, "trained_on", ())],
+            trained_on=[list(image) for image in images],
             weights=checkpoint["state_dict"],
         ).write(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         saved = SavedPolicy.read(checkpoint, self.trainer.ckpt_path)
         require_same_base(saved, self._loaded)
+        self._trained_on = saved.trained_on  # the data may have changed since
         lora = asdict(self._lora) if self._lora else None
         require(saved.lora == lora, f"the checkpoint was trained with lora {saved.lora}, and this run has {lora}")
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from lightning import Callback
 from focus_pl.backbones.replicas import Reference, Replica
 from focus_pl.engines import Sampling, sample
 from focus_pl.engines.with_vllm import VLLM, VLLMEngine
-from focus_pl.errors import require, require_known
+from focus_pl.errors import Stopped, require, require_known
 from focus_pl.example import Example
 from focus_pl.modules.grpo.objective import LOSSES, Advantage, LossType, Normalizer, Surrogate
 from focus_pl.modules.grpo.rollout_log import RolloutLog
@@ -21,6 +22,8 @@ from focus_pl.modules.training import Training
 from focus_pl.rewards.scorer import RewardScorer
 from focus_pl.utils.distributed import gather, sync_errors
 from focus_pl.utils.stats import PhaseTimer, means
+
+PATIENCE = 5.0  # seconds that a run which was told to stop still waits for a reward
 
 
 class GRPO(Training):
@@ -111,9 +114,11 @@ class GRPO(Training):
         self._vllm: VLLMEngine | None = None
         self._updates, self._minibatches = updates_per_rollout, minibatches
         self._validation_records: list[JsonDict] = []
+        passes = {"group_size": group_size, "updates_per_rollout": updates_per_rollout, "minibatches": minibatches}
+        self.settings["model"] |= vars(self._loss) | passes
 
-    def configure_callbacks(self) -> Callback:
-        return RolloutLog()
+    def configure_callbacks(self) -> list[Callback]:
+        return [*super().configure_callbacks(), RolloutLog()]
 
     def setup(self, stage: str) -> None:
         scorers = [c for c in self.trainer.callbacks if isinstance(c, RewardScorer)]  # type: ignore[attr-defined]
@@ -195,6 +200,8 @@ class GRPO(Training):
                 sampled = self._vllm.sample(examples, prompts, sampling)
             else:
                 sampled = sample(self._sampler, prompts, sampling, [example.seed for example in examples])
+        is_finite = all(math.isfinite(own.entropy) for completions in sampled for own in completions)
+        self._require_sound(is_finite, "the model's probabilities are not finite")
         groups = []
         for example, prompt, completions in zip(examples, prompts, sampled, strict=True):
             scores = self._scorer.submit(example, [c.text for c in completions])
@@ -207,7 +214,12 @@ class GRPO(Training):
             yield group
 
     def _wait_for(self, groups: Sequence[Group], timer: PhaseTimer) -> None:
-        with timer("waiting_for_rewards"), sync_errors():
+        with timer("waiting_for_rewards"):
+            while (pending := wait([group.scores for group in groups], PATIENCE).not_done) and not self.stop_signal:
+                pass
+        if signal := max(gather([self.stop_signal if pending else 0])):
+            raise Stopped(f"stopped in step {self.global_step + 1}, whose rewards had not come", signal)
+        with sync_errors():
             for group in groups:
                 group.advantages(self._loss.advantage)  # here, all ranks hear of a fault in one's reward
 

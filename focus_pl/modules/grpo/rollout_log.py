@@ -26,10 +26,14 @@ class RolloutLog(Callback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._path = Path(trainer.log_dir or ".") / ROLLOUTS
         self._shown: dict[str, int] = {}
+        self._has_begun = False
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.is_global_zero and self._path.exists():
-            _move_abandoned(self._path, trainer.global_step)
+        if trainer.is_global_zero and self._path.exists() and not self._has_begun:
+            _move_abandoned(self._path, trainer.global_step or -1)  # a new start repeats the baseline too
+        self._has_begun = True
+
+    on_sanity_check_start = on_train_start
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any) -> None:
         self._record(trainer, "train", outputs, CARD_STEPS)

@@ -127,6 +127,21 @@ def test_a_rank_that_fails_alone_ends_the_other(config, tmp_path):
     assert (result.returncode, result.stderr.count("error: the disk is full")) == (2, 1)
 
 
+def test_minibatches_and_the_best_checkpoint_work_on_two_ranks_until_one_is_killed(cli, config, tmp_path):
+    config["model"]["init_args"] |= {"minibatches": 2, "lora": None, "learning_rate": 1e-4}
+    config["data"]["init_args"]["prompts_per_step"] = 4
+    config["trainer"]["num_sanity_val_steps"] = -1
+    config["checkpoint"] = {"every_n_steps": 1, "monitor": "val/reward"}
+    cli("fit", config, "--run_dir=one")
+    config["trainer"]["callbacks"].append(callback("KillsRankOne"))
+    result = launch(tmp_path, "fit", config, TWO, "--run_dir=two")
+    assert (result.returncode, result.stderr.count("error: another process of this run has ended")) == (2, 1)
+    assert "saved up to step 1" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert (tmp_path / "two/checkpoints/best.ckpt").exists()
+    assert_one_gradient(tmp_path, tolerance=1e-3)
+
+
 def test_each_ranks_vllm_gets_the_weights(config, tmp_path):
     """The engine is a stand-in, which notes the weights that it finds and fails."""
     note = "print(*(path.name for path in Path(model).glob('*.safetensors')), file=open('found', 'a'), flush=True)"

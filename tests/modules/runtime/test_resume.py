@@ -79,7 +79,7 @@ def test_a_kill_during_a_save_leaves_the_earlier_checkpoint(cli, config, tmp_pat
     cli("fit", config, "--run_dir=straight")
     fault = {"trainer": {"callbacks": [callback("KillDuringSave", step=3)]}, "checkpoint": {"every_n_steps": 1}}
     assert launch(tmp_path, "fit", config, fault, "--run_dir=stopped").returncode == -signal.SIGKILL
-    assert (tmp_path / "stopped/checkpoints/last.ckpt.partial").read_bytes().startswith(b"PK half")
+    assert (tmp_path / "stopped/checkpoints/next.ckpt.partial").read_bytes().startswith(b"PK half")
     cli("fit", config, *RESUME)
     assert_same_run(tmp_path, exact=False)  # the killed process had another number of threads
     assert {row["step"] for row in read_lines(tmp_path / "stopped/rollouts.abandoned.jsonl")} == {2}
