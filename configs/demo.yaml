@@ -16,5 +16,6 @@ data:
     prompts_per_step: 2
 trainer:
   max_steps: 12
+  num_sanity_val_steps: -1  # validate before the first update too
   val_check_interval: 6
   check_val_every_n_epoch: null

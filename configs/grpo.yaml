@@ -37,4 +37,5 @@ trainer:
   devices: 8
   precision: bf16-mixed
   max_epochs: 50
+  num_sanity_val_steps: -1  # validate before the first update too
   check_val_every_n_epoch: 10

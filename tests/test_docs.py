@@ -3,12 +3,13 @@
 import itertools
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from focus_pl.backbones.loading import DEMO_MODEL
-from tests.helpers import ROOT, commands, write_json
+from tests.helpers import ROOT, commands, read_lines, write_json
 from tests.judges.mock import prompt, says
 
 TOY = {
@@ -67,6 +68,19 @@ def test_from_photographs_and_from_gqa_to_training(follow, mock, images, tmp_pat
     *_, checked = map(follow, commands(page("docs/data.md")))
     assert "comprecap" in checked
     assert len(list(tmp_path.glob("runs/*/checkpoints/last.ckpt"))) == 2
+
+
+def test_a_reward_and_a_loss_of_ones_own(follow, images, tmp_path):
+    text = page("docs/extending.md")
+    functions = [block for block in re.findall(r"```python\n(.+?)```", text, re.DOTALL) if block.startswith("def ")]
+    Path("mine.py").write_text("\n".join(functions))
+    Path("mine.yaml").write_text(re.search(r"```yaml\n(.+?)```", text, re.DOTALL)[1])
+    Path("photos").symlink_to(images[0].parent)
+    sys.path_importer_cache.clear()
+    for command in commands(text):
+        follow(command)
+    firsts = [read_lines(path)[0] for path in sorted(tmp_path.glob("runs/*/rollouts.jsonl"))]
+    assert [(row["step"], "concise" in row["components"]) for row in firsts] == [(-1, True), (-1, True), (-1, False)]
 
 
 def test_scoring_captions(follow, tmp_path):
