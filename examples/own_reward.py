@@ -25,7 +25,9 @@ def colours(caption: str, focus: str) -> float:
 
 source = sys.argv[2] if len(sys.argv) > 2 else "HuggingFaceTB/SmolVLM-256M-Instruct"
 
-scorer = RewardScorer(None, extra_rewards={"concise": {"function": concise, "weight": 0.5}, "colours": {"function": colours}})
+scorer = RewardScorer(
+    None, extra_rewards={"concise": {"function": concise, "weight": 0.5}, "colours": {"function": colours}}
+)
 model = GRPO(source, lora=LoRA(rank=16), learning_rate=4e-4, group_size=4, max_new_tokens=24)
 data = CompreCapDataModule(images=Path(sys.argv[1]), held_out=0, prompts_per_step=2)
 Trainer(devices=1, max_steps=2, log_every_n_steps=1, callbacks=[scorer, Checkpointer()]).fit(model, data)

@@ -11,6 +11,7 @@ from focus_pl.modules.grpo import GRPO
 from focus_pl.modules.runtime.checkpointer import Checkpointer
 from focus_pl.modules.runtime.strategy import FSDP
 from focus_pl.modules.sft import SFT
+from focus_pl.modules.validation import SCoPEValidation
 
 __all__ = [
     "FSDP",
@@ -23,5 +24,6 @@ __all__ = [
     "LoRA",
     "Metrics",
     "SCoPEEvaluation",
+    "SCoPEValidation",
     "VQAEvaluation",
 ]

@@ -18,7 +18,8 @@ from focus_pl.backbones.replicas import store_in_bf16
 from focus_pl.backbones.sharding import full_tensor, gather_to_cpu, shard
 from focus_pl.backbones.tuning import LoRA, load_trainable_weights, make_trainable, trainable_weights
 from focus_pl.errors import require
-from focus_pl.focus import as_table
+from focus_pl.files.overlap import ImageHashes
+from focus_pl.focus import FocusTable, as_table
 from focus_pl.modules.runtime.checkpoints import AtomicCheckpointIO
 from focus_pl.modules.runtime.optimizer import NamedAdamW, RoundingAdamW, learning_rate_factor
 from focus_pl.modules.runtime.run_folder import RunFolder
@@ -161,17 +162,33 @@ class Training(LightningModule):
         with sync_errors():
             require(is_sound, f"training has diverged: {symptom} after {self.global_step} steps; lower learning_rate")
 
+    def as_loaded(self) -> LoadedPolicy:
+        """The policy as it is now, to caption with between two steps."""
+        fingerprint = f"step {self.global_step}"
+        return LoadedPolicy(
+            self._unsharded(), self._loaded.source, fingerprint, self._focuses(), self._training_images()
+        )
+
+    def _unsharded(self) -> Policy:
+        require(self.trainer.world_size == 1, f"{type(self).__name__} can caption during training on one process only")
+        return self.policy
+
+    def _focuses(self) -> FocusTable:
+        return as_table(getattr(self.trainer.datamodule, "focuses", {}))  # type: ignore[attr-defined]
+
+    def _training_images(self) -> ImageHashes:
+        own = getattr(self.trainer.datamodule, "trained_on", ())  # type: ignore[attr-defined]
+        return [list(image) for image in dict.fromkeys(map(tuple, [*self._trained_on, *own]))]
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        data = self.trainer.datamodule  # type: ignore[attr-defined]
-        images = dict.fromkeys(map(tuple, [*self._trained_on, *getattr(data, "trained_on", ())]))
         SavedPolicy(
             source=self._loaded.source,
             fingerprint=self._loaded.fingerprint,
             max_pixels=self.policy.max_pixels,
             lora=asdict(self._lora) if self._lora else None,
             train_vision=self._train_vision,
-            focuses=as_table(getattr(data, "focuses", {})),
-            trained_on=[list(image) for image in images],
+            focuses=self._focuses(),
+            trained_on=self._training_images(),
             weights=checkpoint["state_dict"],
         ).write(checkpoint)
 

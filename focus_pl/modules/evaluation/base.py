@@ -104,6 +104,9 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             self.paths = self._locate()
             self._scoring = {} if self._caption_only else self.prepare()
 
+    def results_folder(self) -> Path:
+        return Path(self.trainer.log_dir or ".")
+
     def configure_model(self) -> None:
         """Nothing is sharded: each rank decodes its share of the images on a full model."""
 
@@ -115,7 +118,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         """The checkpoint says which model to build, so its weights wait for `on_test_start`."""
 
     def on_test_start(self) -> None:
-        self._results, self._failures, self._tally = Results(Path(self.trainer.log_dir or ".")), list[str](), Tally()
+        self._results, self._failures, self._tally = Results(self.results_folder()), list[str](), Tally()
         with sync_errors():
             self._caption_source = self._find_caption_source()
             focuses = resolve_focuses(self._caption_source.focuses, self._given_focuses)

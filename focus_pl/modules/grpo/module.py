@@ -8,6 +8,7 @@ from typing import Any
 
 from lightning import Callback
 
+from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.replicas import Reference, Replica
 from focus_pl.engines import Sampling, sample
 from focus_pl.engines.with_vllm import VLLM, VLLMEngine
@@ -231,6 +232,9 @@ class GRPO(Training):
         self._scorer.check_failures()
         with timer("optimizer"):
             return {f"train/{name}": value for name, value in statistics.items()} | self._step_optimizer(ends_step)
+
+    def _unsharded(self) -> Policy:
+        return self._sampler
 
     def _refresh_replica(self) -> None:
         if self._replica:

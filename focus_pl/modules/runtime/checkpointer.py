@@ -73,6 +73,7 @@ class Checkpointer(Checkpoint):
         self._save_if_best(trainer)
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
+        self._save_if_best(trainer)  # SCoPEValidation has just run
         self._stop_if_agreed(trainer)  # and no sooner, so that the last step's curves are written
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -81,11 +82,11 @@ class Checkpointer(Checkpoint):
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.monitor and self.monitor.startswith("val/") and self.monitor not in trainer.callback_metrics:
             log.warning("checkpoint.monitor is %s, and this validation has no such curve", self.monitor)
-        if self._loop_state:  # a step has been taken
-            self._save_if_best(trainer)
+        self._save_if_best(trainer)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._save_last(trainer)
+        self._save_if_best(trainer)
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         if self._loop_state is None:
@@ -117,9 +118,11 @@ class Checkpointer(Checkpoint):
 
     def _save_if_best(self, trainer: Trainer) -> None:
         """A value from an earlier step is still among the metrics, but it cannot beat itself."""
-        logged = trainer.callback_metrics.get(self.monitor) if self.monitor else None
+        if not self.monitor or self._loop_state is None:  # no step has been taken
+            return
+        logged = trainer.callback_metrics.get(self.monitor)
         value = None if logged is None or logged.isnan() else float(logged)
-        value = trainer.strategy.broadcast(value) if self.monitor else None  # timings differ between ranks
+        value = trainer.strategy.broadcast(value)  # the first rank alone may know it
         if value is not None and (self.best_value is None or self._sign * (value - self.best_value) > 0):
             self.best_value = value
             self._save(trainer, self.best_path)

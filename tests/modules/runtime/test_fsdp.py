@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from tests.faults import callback
-from tests.helpers import assert_same_gradient, curve, launch, read_lines, read_state, write_json
+from tests.helpers import assert_same_gradient, curve, launch, read_lines, read_state, results, write_json
+from tests.modules.test_validation import validation
 
 TWO = "--trainer.devices=2"
 LAST = "checkpoints/last.ckpt"
@@ -127,11 +128,12 @@ def test_a_rank_that_fails_alone_ends_the_other(config, tmp_path):
     assert (result.returncode, result.stderr.count("error: the disk is full")) == (2, 1)
 
 
-def test_minibatches_and_the_best_checkpoint_work_on_two_ranks_until_one_is_killed(cli, config, tmp_path):
+def test_minibatches_and_the_best_checkpoint_work_on_two_ranks_until_one_is_killed(cli, config, facts_file, tmp_path):
     config["model"]["init_args"] |= {"minibatches": 2, "lora": None, "learning_rate": 1e-4}
     config["data"]["init_args"]["prompts_per_step"] = 4
     config["trainer"]["num_sanity_val_steps"] = -1
     config["checkpoint"] = {"every_n_steps": 1, "monitor": "val/reward"}
+    config["trainer"]["callbacks"].append(validation(facts_file, 1))
     cli("fit", config, "--run_dir=one")
     config["trainer"]["callbacks"].append(callback("KillsRankOne"))
     result = launch(tmp_path, "fit", config, TWO, "--run_dir=two")
@@ -140,6 +142,7 @@ def test_minibatches_and_the_best_checkpoint_work_on_two_ranks_until_one_is_kill
     assert "Traceback" not in result.stderr
     assert (tmp_path / "two/checkpoints/best.ckpt").exists()
     assert_one_gradient(tmp_path, tolerance=1e-3)
+    assert results(tmp_path / "two/scope/step-1")[1] == results(tmp_path / "one/scope/step-1")[1]
 
 
 def test_each_ranks_vllm_gets_the_weights(config, tmp_path):
