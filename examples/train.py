@@ -12,7 +12,7 @@ source = sys.argv[1] if len(sys.argv) > 1 else "HuggingFaceTB/SmolVLM-256M-Instr
 
 seed_everything(0)
 model = GRPO(source, lora=LoRA(rank=16), learning_rate=4e-4, group_size=4, max_new_tokens=24)
-data = CompreCapDataModule(held_out=0.1, prompts_per_step=2)
+data = CompreCapDataModule(held_out=0.2, prompts_per_step=2)
 checkpointer = Checkpointer(monitor="val/reward")
 trainer = Trainer(
     devices=1,
