@@ -1,12 +1,12 @@
-# `make experiment`: SFT on captions worded from scene graphs. The script fills in the data's paths.
+# `make experiment`: SFT on natural captions. The script fills in the data's paths.
 seed_everything: 0
 model:
   class_path: focus_pl.modules.SFT
   init_args:
     source: HuggingFaceTB/SmolVLM-256M-Instruct
     lora:
-      rank: 16
-    learning_rate: 6.0e-4
+      rank: 4  # the three stages' ranks add up in the bundled adapter
+    learning_rate: 5.0e-4
 data:
   class_path: focus_pl.datamodules.COCOSFTDataModule
   init_args:

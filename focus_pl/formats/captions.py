@@ -8,6 +8,7 @@ from focus_pl.errors import require
 from focus_pl.files.data_file import DataFile, Entries
 from focus_pl.files.record import Record
 from focus_pl.formats.detect import Format, described, detect
+from focus_pl.formats.labels import focus_captions
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ def captions_of(file: DataFile) -> list[Caption]:
     kind = detect(file)
     if kind is Format.CONVERSATIONS:
         return file.each(partial(_first_exchange, file))
+    if kind is Format.LABELS:
+        return [caption for own in file.each(_labelled) for caption in own]
     require(kind in (Format.CAPTIONS, None), f"{file.path} is no file of captions: {described(file)}")
     return file.each(_caption, caption_entries(file))
 
@@ -55,6 +58,10 @@ def _caption(record: Record) -> Caption:
         tokens if type(tokens) is int else None,
         record.get("cut_off") is True,
     )
+
+
+def _labelled(record: Record) -> list[Caption]:
+    return [Caption(image_of(record), text, focus) for focus, text in focus_captions(record).items()]
 
 
 def _first_exchange(file: DataFile, record: Record) -> Caption | None:

@@ -12,6 +12,7 @@ class Format(StrEnum):
     VISUAL_GENOME = "visual-genome"
     COCO_INSTANCES = "coco-instances"
     SCOPE = "scope"
+    LABELS = "labels"
     CAPTIONS = "captions"
     CONVERSATIONS = "conversations"
     COCO_CAPTIONS = "coco-captions"
@@ -53,6 +54,8 @@ def detect(file: DataFile) -> Format | None:
     if isinstance(value, dict) and (found := _marked(Record(value, str(file.path)), _MEMBERS)):
         return found
     first = file.first
+    if first.has("image") and any(isinstance(first.get(name), dict) for name in ("captions", "facts")):
+        return Format.LABELS
     if found := next((kind for fields, kind in _RECORDS.items() if all(map(first.has, fields))), None):
         return found
     if first.has("annotations"):
