@@ -1,8 +1,9 @@
 """Focuses: a control prompt p and its reward weights w(p), FoCUS equations 6 and 7."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from focus_pl.errors import UserError, require, require_known
@@ -11,7 +12,12 @@ from focus_pl.scene import REGIONS, Scene
 COMPONENTS = ("object", "attribute", "relation", *REGIONS)
 
 FocusTable = dict[str, dict[str, Any]]
-"""Focuses as YAML and checkpoints hold them: {name: {"prompt": text, "weights": {component: w}}}."""
+"""Focuses as YAML and checkpoints hold them: {name: {"prompt": text, "weights": {component: w}}}.
+
+A focus by content has "only" or "without" too: lists of names, kinds of object, or kinds of attribute.
+"""
+
+_REQUEST = re.compile(r"(?:only (?P<only>.+?))?(?:(?:^|,? )without (?P<without>.+))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,12 @@ class Focus:
     name: str
     prompt: str
     weights: Mapping[str, float]
+    only: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+
+    @property
+    def is_by_content(self) -> bool:
+        return bool(self.only or self.without)
 
     def suits(self, scene: Scene) -> bool:
         """Whether the scene has an object in every region that this focus asks for."""
@@ -67,23 +79,69 @@ def resolve_focuses(*tables: FocusTable | None) -> dict[str, Focus]:
     return focuses
 
 
+def content_focus(only: Sequence[str] = (), without: Sequence[str] = ()) -> Focus:
+    """The focus for a request, with its name ("only clothing", "without people") and its prompt worded from it."""
+    entry = {"only": only, "without": without}
+    parts = [f"{key} {_joined(words)}" for key in entry if (words := _words("a request", key, entry))]
+    require(parts, "a request needs a word under only or without, such as clothing")
+    return _build(", ".join(parts), entry, None)
+
+
+def lookup_focus(name: str, focuses: Mapping[str, Focus]) -> Focus | None:
+    """By its name, by that name in lower case, or as a request such as "only clothing and animals"."""
+    if found := focuses.get(name) or focuses.get(name.lower()):
+        return found
+    request = _REQUEST.fullmatch(name.strip())
+    if not request or not request.group():
+        return None
+    only, without = (re.split(r",? and |, ", words) if words else () for words in request.groups())
+    return replace(content_focus(only, without), name=name)
+
+
 def find_focus(name: str, focuses: Mapping[str, Focus], where: str = "") -> Focus:
-    """A focus by its name, or by that name in lower case."""
-    found = focuses.get(name) or focuses.get(name.lower())
+    found = lookup_focus(name, focuses)
     if found is None:
-        raise UserError(f"{where}unknown focus {name!r}; choose from {', '.join(focuses)}")
+        known = ", ".join(focuses)
+        raise UserError(f"{where}unknown focus {name!r}; choose from {known}, or a request such as 'only clothing'")
     return found
 
 
 def as_table(focuses: Mapping[str, Focus]) -> FocusTable:
-    return {name: {"prompt": focus.prompt, "weights": dict(focus.weights)} for name, focus in focuses.items()}
+    return {
+        name: {"prompt": focus.prompt, "weights": dict(focus.weights)}
+        | {key: list(words) for key, words in (("only", focus.only), ("without", focus.without)) if words}
+        for name, focus in focuses.items()
+    }
+
+
+def _joined(words: Sequence[str], article: str = "") -> str:
+    *first, last = (article + word for word in words)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _request_prompt(only: Sequence[str], without: Sequence[str]) -> str:
+    asked = f"Describe only {_joined(only, 'the ')} in this image" if only else "Describe this image"
+    return asked + (f", but leave out {_joined(without, 'the ')}." if without else ".")
+
+
+def _words(owner: str, key: str, entry: Mapping[str, Any]) -> tuple[str, ...]:
+    given = entry.get(key) or ()
+    words = [given] if isinstance(given, str) else given
+    is_valid = isinstance(words, Sequence) and all(isinstance(word, str) and word.strip() for word in words)
+    require(is_valid, f"{owner}: {key} must be a list of words, such as [clothing], not {given!r}")
+    return tuple(dict.fromkeys(" ".join(word.lower().split()).removeprefix("the ") for word in words))
 
 
 def _build(name: str, entry: Mapping[str, Any], earlier: Focus | None) -> Focus:
     for key in entry:
-        require_known(f"key of focus {name!r}:", key, ("prompt", "weights"))
-    prompt = entry.get("prompt", earlier and earlier.prompt)
-    weights = entry.get("weights", earlier and earlier.weights)
+        require_known(f"key of focus {name!r}:", key, ("prompt", "weights", "only", "without"))
+    inherited = {"only": earlier.only, "without": earlier.without} if earlier else {}
+    only, without = (_words(f"focus {name!r}", key, {**inherited, **entry}) for key in ("only", "without"))
+    both = [word for word in only if word in without]
+    require(not both, f"focus {name!r} has {''.join(both[:1])!r} under both only and without")
+    is_new_request = (only or without) and ("only" in entry or "without" in entry)
+    prompt = entry.get("prompt", _request_prompt(only, without) if is_new_request else earlier and earlier.prompt)
+    weights = entry.get("weights", earlier.weights if earlier else GENERAL.weights if is_new_request else None)
     require(isinstance(prompt, str) and prompt.strip(), f"focus {name!r} needs a prompt")
     require(isinstance(weights, Mapping), f"focus {name!r} needs weights, such as {{attribute: 1.0}}")
     for component, weight in weights.items():
@@ -93,4 +151,5 @@ def _build(name: str, entry: Mapping[str, Any], earlier: Focus | None) -> Focus:
             f"focus {name!r}: the weight of {component} must be a number, not {weight!r}",
         )
     require(any(weights.values()), f"focus {name!r} needs a weight other than 0")
-    return Focus(name, prompt.strip(), {component: float(weight) for component, weight in weights.items()})
+    numbers = {component: float(weight) for component, weight in weights.items()}
+    return Focus(name, prompt.strip(), numbers, only, without)

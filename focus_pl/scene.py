@@ -38,6 +38,8 @@ class Scene:
 
     image: str
     objects: tuple[SceneObject, ...]
+    others: tuple[SceneObject, ...] = ()  # also in the image, but no target: the rest of a graph, or a list of names
+    captions: tuple[tuple[str, str], ...] = ()  # true ones, each after the name of its focus
 
     def statements(self) -> list[tuple[object, ...]]:
         return [(item.category, item.description, item.relations, item.region) for item in self.objects]
@@ -56,3 +58,5 @@ class FactLists:
     avoid: tuple[str, ...]
     source: str | None = None  # the dataset that the image came from, for the strata of Table 12
     importance: tuple[float, ...] = ()  # PoCa's A, for each Include fact; with none they count alike
+    visible: tuple[str, ...] = ()  # the name of every object in the image, where the data lists them
+    reference: str | None = None  # a true caption under this focus

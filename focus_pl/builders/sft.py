@@ -9,12 +9,15 @@ from PIL.Image import Image
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
 from focus_pl.builders.image_chat import ImageChat
+from focus_pl.builders.selected import selected_caption
 from focus_pl.builders.wording import RULE, focused_captions
 from focus_pl.chat import Chat
 from focus_pl.chat.images import load_resized
 from focus_pl.errors import UserError
 from focus_pl.files.images import open_image
 from focus_pl.files.journal import as_json_lines
+from focus_pl.focus import Focus
+from focus_pl.language.requests import MODES, draw_request
 from focus_pl.poca.pyramid import Pyramid, chat_captioner, pyramid_captions
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import derive_seed
@@ -23,6 +26,15 @@ from focus_pl.utils.seeds import derive_seed
 def by_rule(scene: Scene, seed: int) -> list[Label]:
     captions = focused_captions(scene, random.Random(derive_seed(seed, scene.image)))
     return [Label(scene.image, focus, caption, RULE) for focus, caption in captions.items()]
+
+
+def by_request(scene: Scene, seed: int, focuses: Sequence[Focus], requests: int, held_out: Sequence[str]) -> list[Label]:
+    """A caption for each focus by content, and for `requests` more that are drawn from what the scene holds."""
+    draw = random.Random(derive_seed(seed, scene.image, "requests"))
+    modes = [*MODES * (requests // 2), *draw.sample(MODES, requests % 2)]
+    drawn = filter(None, (draw_request(scene, mode, draw, held_out) for mode in modes))
+    captions = {focus.name: selected_caption(scene, focus, draw) for focus in (*focuses, *drawn)}
+    return [Label(scene.image, name, caption, RULE) for name, caption in captions.items() if caption]
 
 
 def by_model(chat: Chat, image: str, path: Path) -> list[Label]:

@@ -81,6 +81,14 @@ def _captions(file: DataFile) -> Contents:
     return (caption.image for caption in listed), counts
 
 
+def _labels(file: DataFile) -> Contents:
+    readers = {"captions": _captions, "facts": _fact_lists, "info": _scenes}
+    parts = [read(file) for field, read in readers.items() if file.first.has(field)]
+    file.errors = list(dict.fromkeys(file.errors))  # each reader meets a faulty record again
+    counts = {name: count for _, own in reversed(parts) for name, count in own.items()}
+    return (image for images, _ in parts for image in images), counts
+
+
 def _references(file: DataFile) -> Contents:
     found = references.references_of(file)
     return found, {"captions": sum(map(len, found.values()))}
@@ -95,6 +103,7 @@ _READERS: dict[Format, Callable[[DataFile], Contents]] = {
     **dict.fromkeys(references.FORMATS, _references),
     **dict.fromkeys((Format.CAPTIONS, Format.CONVERSATIONS), _captions),
     Format.SCOPE: _fact_lists,
+    Format.LABELS: _labels,
     Format.VQA_QUESTIONS: lambda file: _questions(questions.vqa_questions(file)),
     Format.GQA_QUESTIONS: lambda file: _questions(questions.gqa_questions(file)),
     Format.VQA_ANNOTATIONS: lambda file: ((), {"questions": len(questions.vqa_answers(file))}),

@@ -8,6 +8,7 @@ from focus_pl.errors import UserError
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.record import Record
 from focus_pl.formats.graphs import normalize_text
+from focus_pl.formats.labels import focus_captions
 from focus_pl.scene import Box, Region, Scene, SceneObject
 
 MAX_MASK_PIXELS = 179_000_000  # as for an image
@@ -49,7 +50,9 @@ def _scene(record: Record) -> Scene:
     image, objects = record.image("image"), record.records("info", "object")
     if not objects:
         raise record.error("'info' must be a list of at least one object")
-    return Scene(image, tuple(map(_object, objects)))
+    visible = tuple(SceneObject(normalize_text(name)) for name in record.optional_texts("objects"))
+    captions = focus_captions(record) if isinstance(record.get("captions"), dict) else {}
+    return Scene(image, tuple(map(_object, objects)), visible, tuple(captions.items()))
 
 
 def _object(record: Record) -> SceneObject:

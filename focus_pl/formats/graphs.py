@@ -71,7 +71,8 @@ class Graph:
             stated = tuple(relations[key] if cleaning is None else dict.fromkeys(relations[key]))
             box = Box(x / width, y / height, w / width, h / height)
             objects.append(SceneObject(name, description, stated, None, attributes, box))
-        return Scene(self.image, tuple(objects))
+        rest = dict.fromkeys(node[:2] for key, node in self.nodes.items() if cleaning and key not in kept)
+        return Scene(self.image, tuple(objects), tuple(SceneObject(name, attributes=own) for name, own in rest))
 
     def _kept(self, cleaning: Cleaning, image_area: float) -> list[str]:
         areas = {key: node.box[2] * node.box[3] for key, node in self.nodes.items()}

@@ -1,6 +1,7 @@
 """Foreground and background by rule, from categories, boxes and masks."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 from focus_pl.errors import UserError
@@ -49,7 +50,7 @@ def with_regions(scene: Scene) -> Scene:
     objects = (
         item._replace(region="foreground" if n in main else "background") for n, item in enumerate(scene.objects)
     )
-    return Scene(scene.image, tuple(objects))
+    return replace(scene, objects=tuple(objects))
 
 
 def _inside(part: Box, whole: Box) -> bool:

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 READERS = {
     Format.COMPRECAP: lambda file, _: read_comprecap(file),
+    Format.LABELS: lambda file, _: read_comprecap(file),
     Format.GQA: read_gqa,
     Format.VISUAL_GENOME: read_visual_genome,
     Format.COCO_INSTANCES: read_instances,

@@ -10,9 +10,11 @@ from focus_pl.files.data_file import DataFile
 from focus_pl.files.images import find_images, images_by_name
 from focus_pl.files.overlap import ImageHashes, image_hashes, known_image_hashes
 from focus_pl.files.record import Record
+from focus_pl.formats.detect import Format, detect
+from focus_pl.formats.labels import by_focus, focus_captions
 from focus_pl.scene import FactLists
 
-FIELDS = ("image", "focus", "include", "avoid", "source", "importance")
+FIELDS = ("image", "focus", "include", "avoid", "source", "importance", "objects")
 COMPLEMENT = {
     "attribute": "relation",
     "relation": "attribute",
@@ -42,6 +44,8 @@ def fact_lists_of(file: DataFile, fields: Mapping[str, str] | None = None) -> li
     for field in given:
         require_known("SCoPE field", field, FIELDS)
     require(file.is_json, f"{file.path} holds no SCoPE lists: it is not JSON")
+    if detect(file) is Format.LABELS:
+        return _labelled_lists(file)
     names = {field: field for field in FIELDS} | given
     found: dict[tuple[str, str], FactLists] = {}
     lacking: dict[tuple[str, str], Record] = {}
@@ -55,7 +59,8 @@ def fact_lists_of(file: DataFile, fields: Mapping[str, str] | None = None) -> li
             record.value(name)  # no field that the user has named is optional
         include, avoid = record.texts(names["include"]), record.optional_texts(names["avoid"])
         importance = _importance(record, names["importance"], len(include))
-        found[key] = FactLists(*key, include, avoid, record.optional_text(names["source"]), importance)
+        source, visible = record.optional_text(names["source"]), _visible(record, names["objects"])
+        found[key] = FactLists(*key, include, avoid, source, importance, visible, _reference(record))
         if not record.has(names["avoid"]):
             lacking[key] = record
 
@@ -66,6 +71,35 @@ def fact_lists_of(file: DataFile, fields: Mapping[str, str] | None = None) -> li
         else:
             file.fault(record.error(f"no field 'avoid', and no record of the opposite focus; found {record.names()}"))
     return list(found.values())
+
+
+def _labelled_lists(file: DataFile) -> list[FactLists]:
+    seen = set()
+
+    def read(record: Record) -> list[FactLists]:
+        image, visible = record.image("image"), record.optional_texts("objects")
+        if image in seen:
+            raise record.error(f"a second record for {image}")
+        seen.add(image)
+        facts = {focus: own.texts("facts") for focus, own in by_focus(record, "facts")}
+        captions = focus_captions(record) if record.get("captions") else {}
+        source = record.optional_text("source")
+        return [
+            FactLists(image, focus, own, facts.get(COMPLEMENT.get(focus, ""), ()), source, (), visible, captions.get(focus))
+            for focus, own in facts.items()
+        ]
+
+    return [lists for own in file.each(read) for lists in own]
+
+
+def _visible(record: Record, name: str) -> tuple[str, ...]:
+    """Another layout's field of this name, which is no list of names, is left alone."""
+    value = record.get(name)
+    return record.texts(name) if isinstance(value, list) and all(isinstance(item, str) for item in value) else ()
+
+
+def _reference(record: Record) -> str | None:
+    return record.optional_text("caption") if isinstance(record.get("caption"), str) else None
 
 
 def _importance(record: Record, name: str, facts: int) -> tuple[float, ...]:

@@ -1,0 +1,38 @@
+"""A family of requests, drawn for each scene from what it holds, so that a model learns to obey any."""
+
+import random
+from collections.abc import Collection
+from typing import Literal
+
+from focus_pl.focus import Focus, content_focus
+from focus_pl.language.nouns import is_same, normal_name
+from focus_pl.language.selection import Words, holds, suits
+from focus_pl.scene import Scene
+
+Mode = Literal["only", "without"]
+MODES: tuple[Mode, ...] = ("only", "without")
+
+OBJECT_KINDS = ["people", "clothing", "clothes", "animals", "vehicles", "food", "furniture", "plants", "buildings"]
+OBJECT_KINDS += ["fruit", "vegetables", "tableware", "appliances", "toys"]
+ATTRIBUTE_KINDS = ("colors", "materials")
+SHARES = (5, 4, 1)  # of kinds of object, names, and kinds of attribute
+LEADING = 4  # a model names a scene's first objects anyway, so only leaving those out teaches it anything
+
+
+def draw_request(scene: Scene, mode: Mode, draw: random.Random, held_out: Collection[str] = ()) -> Focus | None:
+    """None if the scene allows no request. No request is for a `held_out` word, or for a synonym of one."""
+    unseen = Words.of(held_out)
+
+    def allowed(word: str) -> bool:
+        own = Words.of([word])
+        is_held_out = any(is_same(name, other) for name in own.objects for other in unseen.objects)
+        return not is_held_out and set(own.attributes).isdisjoint(unseen.attributes) and holds(scene, word)
+
+    names = [item.category for item in scene.objects[: LEADING if mode == "without" else None]]
+    names = [name for name in dict.fromkeys(names) if normal_name(name)]
+    groups = [
+        [focus for word in filter(allowed, words) if suits(focus := content_focus(**{mode: [word]}), scene)]
+        for words in (OBJECT_KINDS, names, ATTRIBUTE_KINDS)
+    ]
+    shares = [share * bool(group) for share, group in zip(SHARES, groups, strict=True)]
+    return draw.choice(draw.choices(groups, shares)[0]) if any(shares) else None
