@@ -1,14 +1,14 @@
-# `make experiment`: SCoPE, under a judge that training never saw.
+# `make experiment`: SCoPE with its controls, greedy, under a judge that training never saw.
 model:
   class_path: focus_pl.modules.SCoPEEvaluation
   init_args:
     max_new_tokens: 96
-    repetition_penalty: 1.15  # for every run; without it, so small a model loops
     judge:
       class_path: focus_pl.judges.NLIJudge
       init_args:
-        model: facebook/bart-large-mnli
-        sentences_per_fact: 1
+        model: cross-encoder/nli-deberta-v3-base
+        sentences_per_fact: 2
+        min_similarity: 0.5
 data:
   class_path: focus_pl.datamodules.SCoPEDataModule
   init_args:

@@ -37,6 +37,8 @@ class Summary(TypedDict, total=False):
     objective: JsonDict  # PoCa's, if asked for: its settings and terms
     intervals: dict[str, tuple[float, float] | None]  # SCoPE and CompreCap, by category
     strata: dict[str, ScoreTable]  # SCoPE and CompreCap, by source data set
+    controls: JsonDict  # SCoPE: `scores` and `intervals`, each by category and then by control
+    baseline: str  # SCoPE: "fixed" or "references", in place of a captioner
     measure_intervals: dict[str, tuple[float, float] | None]  # VQA
     questions: int  # VQA
     mean_answer_characters: float  # VQA

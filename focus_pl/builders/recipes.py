@@ -20,8 +20,10 @@ from focus_pl.chat.images import resume_settings, warn_if_remote
 from focus_pl.errors import require, short_list
 from focus_pl.files.journal import as_json_array
 from focus_pl.files.text import write_text
+from focus_pl.focus import Focus, as_table
 from focus_pl.formats.graphs import Cleaning
 from focus_pl.formats.scope import COMPLEMENT
+from focus_pl.language.selection import require_selects
 from focus_pl.poca import Pyramid
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import digest
@@ -38,16 +40,33 @@ class Builder:
     cleaning: Cleaning
     chat: Chat | None
 
-    def sft(self, pyramid: Pyramid | None = None) -> None:
+    def sft(
+        self,
+        pyramid: Pyramid | None = None,
+        focuses: Sequence[Focus] = (),
+        requests: int = 0,
+        held_out_words: Sequence[str] = (),
+    ) -> None:
+        """`focuses` are by content, and come on top of the five."""
+        require(requests >= 0, f"--requests must be 0 or more, not {requests}")
+        require(not (requests and self.chat), "--requests are worded from scene graphs: give no --model or --chat")
+        require(not (focuses and pyramid), "a focus by content cannot be captioned with --pyramid")
         require(self.chat or not pyramid, "--pyramid needs a vision model: give --model or --chat")
         chosen, paths = self._choose()
 
         def by_model(chat: Chat, scene: Scene) -> list[Label]:
             image = scene.image, paths[scene.image]
-            return sft.by_pyramid(chat, pyramid, *image) if pyramid else sft.by_model(chat, *image)
+            return sft.by_pyramid(chat, pyramid, *image) if pyramid else sft.by_model(chat, *image, focuses)
 
-        tasks = self._tasks(chosen, paths, partial(sft.by_rule, seed=self.inputs.seed), by_model)
-        setup = {"build": "sft", "seed": self.inputs.seed, "pyramid": pyramid and pyramid.settings()}
+        def by_rule(scene: Scene) -> list[Label]:
+            seed = self.inputs.seed
+            return sft.by_rule(scene, seed) + sft.by_request(scene, seed, focuses, requests, held_out_words)
+
+        require_selects(() if self.chat else focuses, chosen, self.inputs.scenes)
+        tasks = self._tasks(chosen, paths, by_rule, by_model)
+        setup: dict[str, Any] = {"build": "sft", "seed": self.inputs.seed, "pyramid": pyramid and pyramid.settings()}
+        if focuses or requests:
+            setup["focuses"] = [as_table({own.name: own for own in focuses}), requests, list(held_out_words)]
         build, labels = self._run(tasks, setup, pyramid.merger if pyramid else None)
         self._finish(build, labels and sft.as_file(labels))
 
@@ -68,7 +87,9 @@ class Builder:
         build, labels = self._run(tasks, {"build": "scenes", "max_objects": max_objects})
         self._finish(build, labels and scenes.as_file(labels))
 
-    def scope(self, restarts: int, source: str | None, coverage: Coverage | None) -> None:
+    def scope(
+        self, restarts: int, source: str | None, coverage: Coverage | None, focuses: Sequence[Focus] = ()
+    ) -> None:
         require(restarts >= 0, f"--restarts must be 0 or more, not {restarts}")
         chosen, paths = self._choose(need_files=bool(coverage))
         measure = coverage and SceneCoverage(coverage)  # first, so that a missing model wastes nothing
@@ -84,6 +105,8 @@ class Builder:
         records = scope.as_records(labels, {key for key, own in made.items() if own is not None}, source)
         objects = statistics.mentioned_objects(records)
         found: dict[str, Any] = {"facts": statistics.fact_counts(records), "objects": statistics.object_counts(objects)}
+        require_selects(() if self.chat else focuses, chosen, self.inputs.scenes)
+        records += scope.selected_records(records, focuses)
         if self.chat:
             refused = (name for name, error in build.failures.items() if isinstance(error, scope.NoneApproved))
             attempts: dict[tuple[str, str], int | None] = {(named[n][0].image, named[n][1]): None for n in refused}
@@ -118,7 +141,8 @@ class Builder:
     def _name(self, scene: Scene, paths: Mapping[str, Path]) -> str:
         """A task is done again if its scene graph has changed, or the file that the model was shown."""
         size = self.chat and paths[scene.image].stat().st_size
-        return f"{scene.image} ({digest([size, scene.statements(), [item.box for item in scene.objects]])[:8]})"
+        content = [size, scene.statements(), [item.box for item in scene.objects], *scene.captions]
+        return f"{scene.image} ({digest(content)[:8]})"
 
     def _run(self, tasks: Tasks, setup: Mapping[str, Any], merger: Chat | None = None) -> tuple[Build, list[Label]]:
         build = Build(self.output, {**setup, "model": self.chat and resume_settings(self.chat)})

@@ -7,11 +7,13 @@ from typing import Any
 
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
-from focus_pl.builders.facts import RULE, scene_facts
 from focus_pl.builders.image_chat import ImageChat
 from focus_pl.chat import Chat
+from focus_pl.focus import Focus
 from focus_pl.formats.scope import COMPLEMENT
+from focus_pl.language.facts import RULE, scene_facts
 from focus_pl.language.grammar import sentence
+from focus_pl.language.selection import split_facts
 from focus_pl.scene import Scene
 
 ATTEMPTS = 3
@@ -64,6 +66,20 @@ def as_records(
             origin = {"made_by": own[0].made_by} | own[0].details | ({"source": source} if source else {})
             records.append({"version": VERSION} | lists | origin)
     return records
+
+
+def selected_records(records: Sequence[dict[str, Any]], focuses: Sequence[Focus]) -> list[dict[str, Any]]:
+    """The records of focuses by content, which divide each image's facts between their two lists."""
+    by_image = defaultdict(list)
+    for record in records:
+        by_image[record["image"]].append(record)
+    selected = []
+    for own in by_image.values():
+        shared = {name: own[0][name] for name in ("version", "image", "made_by", "source") if name in own[0]}
+        for focus in focuses:
+            include, avoid = split_facts(focus, (fact for record in own for fact in record["include"]))
+            selected += [shared | {"focus": focus.name, "include": include, "avoid": avoid}] if include else []
+    return selected
 
 
 def _split(image_chat: ImageChat, caption: str) -> list[str]:

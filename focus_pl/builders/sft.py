@@ -22,13 +22,19 @@ from focus_pl.poca.pyramid import Pyramid, chat_captioner, pyramid_captions
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import derive_seed
 
+GIVEN = "the scene file's own caption"
+
 
 def by_rule(scene: Scene, seed: int) -> list[Label]:
+    if scene.captions:
+        return [Label(scene.image, focus, caption, GIVEN) for focus, caption in scene.captions]
     captions = focused_captions(scene, random.Random(derive_seed(seed, scene.image)))
     return [Label(scene.image, focus, caption, RULE) for focus, caption in captions.items()]
 
 
-def by_request(scene: Scene, seed: int, focuses: Sequence[Focus], requests: int, held_out: Sequence[str]) -> list[Label]:
+def by_request(
+    scene: Scene, seed: int, focuses: Sequence[Focus], requests: int, held_out: Sequence[str]
+) -> list[Label]:
     """A caption for each focus by content, and for `requests` more that are drawn from what the scene holds."""
     draw = random.Random(derive_seed(seed, scene.image, "requests"))
     modes = [*MODES * (requests // 2), *draw.sample(MODES, requests % 2)]
@@ -37,12 +43,13 @@ def by_request(scene: Scene, seed: int, focuses: Sequence[Focus], requests: int,
     return [Label(scene.image, name, caption, RULE) for name, caption in captions.items() if caption]
 
 
-def by_model(chat: Chat, image: str, path: Path) -> list[Label]:
+def by_model(chat: Chat, image: str, path: Path, focuses: Sequence[Focus] = ()) -> list[Label]:
     image_chat = ImageChat(chat, path)
-    captions = image_chat.ask([prompts.caption(focus) for focus in prompts.SCOPES])
+    asked = {focus: prompts.caption(focus) for focus in prompts.SCOPES} | {own.name: own.prompt for own in focuses}
+    captions = image_chat.ask(list(asked.values()))
     if not all(captions):
         raise TaskError("the model gave an empty caption")
-    pairs = zip(prompts.SCOPES, captions, strict=True)
+    pairs = zip(asked, captions, strict=True)
     return [Label(image, focus, " ".join(caption.split()), image_chat.made_by) for focus, caption in pairs]
 
 

@@ -9,9 +9,10 @@ from focus_pl.builders.coverage import Coverage
 from focus_pl.builders.inputs import Inputs
 from focus_pl.builders.recipes import Builder
 from focus_pl.chat import Chat, TransformersChat
-from focus_pl.commands.options import Parser, quiet_libraries, unwrapped_errors, with_configs_read
+from focus_pl.commands.options import Parser, add_focuses, quiet_libraries, unwrapped_errors, with_configs_read
 from focus_pl.commands.pyramid_options import add_pyramid, pyramid_of
-from focus_pl.errors import require
+from focus_pl.errors import require, short_list
+from focus_pl.focus import resolve_focuses
 from focus_pl.formats.graphs import Cleaning
 
 KINDS = {
@@ -34,6 +35,10 @@ def _parser(kind: str) -> Parser:
     parser.add_argument("-c", "--config", action="config", help="A file with any of these options.")
     if kind == "sft":
         add_pyramid(parser)
+        parser.add_argument("--requests", type=int, default=0, help="Requests to draw and answer for each scene.")
+        parser.add_argument("--held_out_words", type=list[str], default=[], help="No request is for one of these.")
+    if kind in ("sft", "scope"):
+        add_focuses(parser)
     if kind == "scenes":
         parser.add_argument("--max_objects", type=int, default=8, help="Most objects per image.")
     if kind == "scope":
@@ -56,6 +61,11 @@ def run(argv: Sequence[str]) -> None:
     if options.model:
         chat = TransformersChat(options.model, max_tokens=MAX_TOKENS, device="auto", max_pixels=options.max_pixels)
     inputs = Inputs(options.scenes, options.images, options.count, options.seed, options.keep_out)
-    own = {name: options[name] for name in ("max_objects", "restarts", "source", "coverage") if name in options}
+    names = ("max_objects", "restarts", "source", "coverage", "requests", "held_out_words")
+    own = {name: options[name] for name in names if name in options}
+    if "focuses" in options:
+        own["focuses"] = [resolve_focuses(options.focuses)[name] for name in options.focuses]
+        by_weights = [focus.name for focus in own["focuses"] if not focus.is_by_content]
+        require(not by_weights, f"build takes focuses by content, and {short_list(by_weights)} has no only or without")
     own |= {"pyramid": pyramid_of(options)} if kind == "sft" else {}
     getattr(Builder(options.output.expanduser(), inputs, options.cleaning, chat), kind)(**own)

@@ -54,7 +54,8 @@ def add_focuses(parser: ArgumentParser) -> None:
         "--focuses",
         type=FocusTable,
         default={},
-        help="Added or changed focuses: {name: {prompt: text, weights: {component: number}}}.",
+        help="Added or changed focuses: {name: {prompt: text, weights: {component: number}}}, or by content, "
+        "{name: {only: [word], without: [word]}}.",
     )
 
 

@@ -20,18 +20,19 @@ from focus_pl.commands.options import (
 from focus_pl.errors import require, require_known, short_list
 from focus_pl.example import Example
 from focus_pl.files.images import ImageIndex, find_images
-from focus_pl.focus import COMPONENTS, GENERAL, Focus, find_focus, resolve_focuses
+from focus_pl.focus import GENERAL, Focus, find_focus, resolve_focuses
 from focus_pl.formats.captions import Caption, read_captions
 from focus_pl.formats.graphs import Cleaning
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.judges import LLMJudge
 from focus_pl.judges.asking import Tally
+from focus_pl.language.selection import require_selects
 from focus_pl.reports.audit import audit
 from focus_pl.reports.display import table
-from focus_pl.reports.explain import explain
+from focus_pl.reports.explain import component_names, explain
 from focus_pl.rewards import SceneReward
 from focus_pl.rewards.scene.presets import PRESETS
-from focus_pl.rewards.scene.reward import SceneScore
+from focus_pl.rewards.scene.reward import AnyScore
 from focus_pl.rewards.sum import RewardSum, SumScore
 from focus_pl.scene import Scene
 
@@ -71,6 +72,7 @@ def run(argv: Sequence[str]) -> None:
         for scene, caption in (_paired(scenes, options.scenes, options.captions) if options.captions else ())
     ]
 
+    require_selects({job[1].name: job[1] for job in jobs}.values() if jobs else chosen, scenes, options.scenes)
     quiet_libraries()
     with unwrapped_errors():
         built = parser.instantiate(options)
@@ -78,7 +80,8 @@ def run(argv: Sequence[str]) -> None:
     require(isinstance(reward, SceneReward), "score explains the scene reward and extra_rewards, and no other")
     total = RewardSum(reward, built.extra_rewards)
     total.load()
-    log.info("Judge: %s", reward.judge.name)
+    total.set_scenes(scenes)
+    log.info("Judge: %s", reward.judge_name)
     tally = Tally()
     paths = find_images({job[0].image for job in jobs}, options.scenes, options.images) if built.extra_rewards else {}
     if jobs:
@@ -99,11 +102,11 @@ def _explain(
             [summed] = total.score_group(example, [caption.text], tally, main=[score])
             extra = summed.parts if len(summed.parts) > 1 else {}
             if as_json:
-                parts = {name: score.components.get(name) for name in (*COMPONENTS, *score.weights)}
+                parts = {name: score.components.get(name) for name in component_names(score)}
                 line = {"image": scene.image, "focus": focus.name, "reward": summed.reward, **parts, **extra}
                 print(json.dumps(line), flush=True)
             else:
-                tables = [explain(scene, focus.name, score), *([_sum_table(summed, total.weights)] if extra else [])]
+                tables = [explain(scene, focus, score), *([_sum_table(summed, total.weights)] if extra else [])]
                 print(*tables, sep="\n", end="\n\n", flush=True)
 
 
@@ -115,12 +118,12 @@ def _sum_table(score: SumScore, weights: Mapping[str, float]) -> str:
     return table([*rows, ["Total", "", "", "failed" if score.reward is None else f"{score.reward:+.3f}"]])
 
 
-def _scores(reward: SceneReward, jobs: Sequence[Job], tally: Tally) -> Generator[SceneScore]:
+def _scores(reward: SceneReward, jobs: Sequence[Job], tally: Tally) -> Generator[AnyScore]:
     """Each job's score, in order. A judge that can take several captions at once gets them so."""
     # Training never asked about a part of weight 0, so its cache cannot answer for one.
     every_component = not (isinstance(reward.judge, LLMJudge) and reward.judge.offline)
 
-    def score(job: Job) -> tuple[SceneScore, Tally]:
+    def score(job: Job) -> tuple[AnyScore, Tally]:
         scene, focus, caption = job
         own = Tally()
         return reward.score(scene, focus, [caption.text], every_component=every_component, tally=own)[0], own

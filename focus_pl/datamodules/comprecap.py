@@ -2,20 +2,24 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 from focus_pl import demo
 from focus_pl.datamodules.batches import EvaluationBatches, TrainingBatches, nth_focus, nth_index, run_seed
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.datamodules.keep_out import if_present
-from focus_pl.errors import require, require_known, short_list
+from focus_pl.errors import require, short_list
 from focus_pl.example import Example
 from focus_pl.files.images import find_images, images_by_name, locate_images
 from focus_pl.files.overlap import check_no_overlap, image_hashes, known_image_hashes, shared_images
-from focus_pl.focus import Focus, FocusTable, resolve_focuses
+from focus_pl.focus import Focus, FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.graphs import Cleaning
 from focus_pl.formats.scenes import read_scenes
 from focus_pl.formats.scope import read_test_images
+from focus_pl.language.requests import MODES, draw_request
+from focus_pl.language.selection import require_selects, suits
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import derive_seed, digest, shuffled
 
@@ -38,6 +42,8 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         skip_bad_images: Leave out the scenes whose image is missing or broken, and say how many.
         allow_overlap: Continue even if a held-out image is one that the model trains or was trained on.
         mix: How often each focus is drawn. Null is the authors' 1 : 2 : 2 : 1 : 2, and 1 for each added focus.
+            The names only and without stand for requests that are drawn for each scene from what it holds.
+        held_out_words: No drawn request is for one of these, so that a test can show how a model obeys new ones.
         prompts_per_step: Prompts in one update, over all processes.
         val_batch_size: Held-out prompts that each process captions at once.
         focuses: Added or changed focuses.
@@ -56,6 +62,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         skip_bad_images: bool = False,
         allow_overlap: bool = False,
         mix: dict[str, int] | None = None,
+        held_out_words: list[str] | None = None,
         prompts_per_step: int = 64,
         val_batch_size: int = 32,
         focuses: FocusTable | None = None,
@@ -63,12 +70,13 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         super().__init__(str(scenes or images or "the demo set"), val_batch_size, allow_overlap)
         require(0 <= held_out < 1, f"held_out must be at least 0 and below 1, not {held_out}")
         require(prompts_per_step >= 1, f"prompts_per_step must be at least 1, not {prompts_per_step}")
-        self._prompts_per_step = prompts_per_step
+        self._prompts_per_step, self._held_out_words = prompts_per_step, held_out_words or []
         keep_out = keep_out or if_present(keep_out_if_present)
         self.focuses = resolve_focuses(focuses)
         mix = {name: AUTHORS_MIX.get(name, 1) for name in self.focuses} if mix is None else mix
         for name, count in mix.items():
-            require_known("focus", name, self.focuses)
+            if name in self.focuses or name not in MODES:
+                self.focuses[name] = replace(find_focus(name, self.focuses), name=name)
             require(count >= 0, f"mix gives the focus {name!r} a negative count")
 
         self._scenes, self._images, self.has_scenes = scenes, images, bool(scenes or not images)
@@ -80,12 +88,15 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
             shared_images(known_image_hashes(names, self._paths), read_test_images(Path(keep_out))) if keep_out else {}
         )
         self.train_scenes, self.val_scenes = split_scenes(listed, held_out, split_seed, excluded)
-        self._suited = {name: self._suited_to(self.focuses[name]) for name, count in mix.items() if count}
         graphs = digest([(scene.image, scene.statements()) for scene in self.train_scenes])
         self.settings = {"prompts_per_step": prompts_per_step, "mix": mix, "split_seed": split_seed, "graphs": graphs}
+        fixed = [self.focuses[name] for name, count in mix.items() if count and name in self.focuses]
+        require_selects(fixed if self.has_scenes else (), listed, self.name)
+        self._suited = {name: self._suited_to(name) for name, count in mix.items() if count}
         self._mix = {name: mix[name] for name, suited in self._suited.items() if suited}
-        suits = ((scene, name) for scene in self.val_scenes for name in self._suited if self._suits(name, scene))
-        self.items = [Item(scene.image, name, scene) for scene, name in suits]
+        self.items = [
+            Item(s.image, focus.name, s) for s in self.val_scenes for focus in fixed if self._focus(focus.name, s)
+        ]
 
     def locate(self) -> dict[str, Path]:
         return self._files(self.val_scenes)
@@ -108,7 +119,9 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         seed = run_seed()
         name, draw = nth_focus(n, self._mix, seed)
         scene = self._suited[name][nth_index(draw, len(self._suited[name]), seed, name)]
-        return Example(scene, self._paths[scene.image], self.focuses[name], derive_seed(seed, "samples", n))
+        focus = self._focus(name, scene, derive_seed(seed, "request", n))
+        assert focus, "whether a scene allows a request does not depend on the seed"
+        return Example(scene, self._paths[scene.image], focus, derive_seed(seed, "samples", n))
 
     def train_dataloader(self) -> TrainingBatches[Example]:
         return TrainingBatches(self.example, self._prompts_per_step, len(self.train_scenes), self.trainer)
@@ -123,14 +136,20 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
             return locate_images(names, Path(self._scenes), self._images)
         return {name: self._paths[name] for name in names}
 
-    def _suits(self, focus: str, scene: Scene) -> bool:
-        return not self.has_scenes or self.focuses[focus].suits(scene)
+    def _focus(self, name: str, scene: Scene, seed: int = 0) -> Focus | None:
+        """None if the scene has nothing for it."""
+        if focus := self.focuses.get(name):
+            return focus if not self.has_scenes or suits(focus, scene) else None
+        request = draw_request(scene, "only" if name == "only" else "without", Random(seed), self._held_out_words)
+        return request and replace(request, name=name)  # so that all of them share their curves
 
-    def _suited_to(self, focus: Focus) -> list[Scene]:
-        suited = [scene for scene in self.train_scenes if self._suits(focus.name, scene)]
+    def _suited_to(self, name: str) -> list[Scene]:
+        suited = [scene for scene in self.train_scenes if self._focus(name, scene)]
         if left_out := len(self.train_scenes) - len(suited):
-            message = "%d of %d training scenes are left out of the focus %r: they have no object in its region"
-            log.warning(message, left_out, len(self.train_scenes), focus.name)
+            is_region = name in self.focuses and not self.focuses[name].is_by_content
+            cause = "they have no object in its region" if is_region else "it selects nothing in them"
+            message = "%d of %d training scenes are left out of the focus %r: %s"
+            log.warning(message, left_out, len(self.train_scenes), name, cause)
         return suited
 
 

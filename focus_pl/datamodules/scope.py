@@ -1,14 +1,20 @@
 """SCoPE's images, with their Include and Avoid lists."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from focus_pl import demo
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.errors import require, short_list
 from focus_pl.files.images import locate_images
+from focus_pl.focus import FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.scope import read_fact_lists
+from focus_pl.language.selection import split_facts
 from focus_pl.scene import FactLists
+from focus_pl.utils.seeds import derangement
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +25,13 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
     Args:
         facts: The JSON or JSON Lines file of Include and Avoid lists. Null is the demo set.
         images: The folder of the images. Null looks beside the file, and in images/ there.
-        fields: The file's own names for any of the fields image, focus, include, avoid, source and importance.
+        fields: The file's own names for any of the fields image, focus, include, avoid, source, importance
+            and objects.
+        select: The focuses to test. Null is all that the file has. One by content that it lacks, such as "only
+            clothing", gets its lists from the image's other facts.
         batch_size: Items that each process captions at once.
         allow_overlap: Test even on images that the model was trained on.
+        focuses: Added or changed focuses.
     """
 
     def __init__(
@@ -30,13 +40,17 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
         images: Path | None = None,
         *,
         fields: dict[str, str] | None = None,
+        select: list[str] | None = None,
         batch_size: int = 16,
         allow_overlap: bool = False,
+        focuses: FocusTable | None = None,
     ) -> None:
         super().__init__(str(facts or "the demo set"), batch_size, allow_overlap)
         require(facts or not images, "data.images is set, but data.facts is not")
         self._facts, self._images = facts, images
         listed = read_fact_lists(Path(facts or demo.FACT_LISTS), fields)
+        if select:
+            listed = [lists for name in dict.fromkeys(select) for lists in self._selected(name, listed, focuses)]
         self.items = [Item(lists.image, lists.focus, lists, lists.source) for lists in listed if lists.include]
         require(self.items, f"every Include list in {self.name} is empty")
         if empty := [f"{lists.image} ({lists.focus})" for lists in listed if not lists.include]:
@@ -46,6 +60,36 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
     def locate(self) -> dict[str, Path]:
         names = [item.image for item in self.items]
         return locate_images(names, Path(self._facts), self._images) if self._facts else demo.photographs(names)
+
+    @cached_property
+    def other_lists(self) -> dict[tuple[str, str], FactLists]:
+        """For each item, another image's lists under the same focus."""
+        truths = {item.key: item.truth for item in self.items}
+        return {
+            (image, focus): truths[other, focus]
+            for focus in self.categories
+            for image, other in derangement([image for image, own in truths if own == focus], "chance", focus).items()
+        }
+
+    def training_file(self) -> Path:
+        if not self._facts:
+            return Path(demo.SCENES)
+        beside = [Path(self._facts).expanduser().with_name(name) for name in ("train.jsonl", "train.json")]
+        require(any(map(Path.exists, beside)), f"there is no {beside[0]}; give model.training_data")
+        return next(filter(Path.exists, beside))
+
+    def _selected(self, name: str, listed: Sequence[FactLists], focuses: FocusTable | None) -> list[FactLists]:
+        if own := [lists for lists in listed if lists.focus == name]:
+            return own
+        focus = find_focus(name, resolve_focuses(focuses))
+        by_image = defaultdict(list)
+        for lists in listed if focus.is_by_content else ():
+            by_image[lists.image].append(lists)
+        for image, known in by_image.items():
+            include, avoid = split_facts(focus, (fact for lists in known for fact in lists.include))
+            own += [FactLists(image, name, include, avoid, known[0].source, (), known[0].visible)] if include else []
+        require(own, f"the focus {name!r} selects no fact in {self.name}")
+        return own
 
     def statements(self, truth: FactLists) -> object:
         return truth.include, truth.avoid

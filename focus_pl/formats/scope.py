@@ -85,7 +85,9 @@ def _labelled_lists(file: DataFile) -> list[FactLists]:
         captions = focus_captions(record) if record.get("captions") else {}
         source = record.optional_text("source")
         return [
-            FactLists(image, focus, own, facts.get(COMPLEMENT.get(focus, ""), ()), source, (), visible, captions.get(focus))
+            FactLists(
+                image, focus, own, facts.get(COMPLEMENT.get(focus, ""), ()), source, (), visible, captions.get(focus)
+            )
             for focus, own in facts.items()
         ]
 

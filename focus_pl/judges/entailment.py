@@ -1,6 +1,8 @@
 """An NLI cross-encoder."""
 
 import functools
+import hashlib
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,14 +11,17 @@ from cachetools import LRUCache
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from focus_pl.errors import require
+from focus_pl.utils.disk_cache import DiskCache
 from focus_pl.utils.hub import hub_errors
 from focus_pl.utils.memo import cached_batch
+from focus_pl.utils.seeds import digest
 
 Pair = tuple[str, str]  # premise, hypothesis
 
 DEFAULT_NLI = "cross-encoder/nli-deberta-v3-small"
-BATCH_SIZE = 16
+BATCH_SIZE = 32
 MAX_TOKENS = 512
+CACHE_VERSION, CACHE_BYTES = 1, 1 << 28
 
 
 class Inference(NamedTuple):
@@ -37,9 +42,24 @@ class CrossEncoder:
         )
         self._columns = [labels[name] for name in Inference._fields]
         self._known: LRUCache[Pair, Inference] = LRUCache(100_000)
+        # A folder's weights can change under the same name.
+        heads = (weight.detach().flatten()[:16].tolist() for weight in self._model.parameters())
+        self._fingerprint = digest(sorted(heads))
 
     def infer(self, pairs: Sequence[Pair]) -> list[Inference]:
-        return cached_batch(self._known, pairs, self._run)
+        return cached_batch(self._known, pairs, self._stored_or_run)
+
+    def _stored_or_run(self, pairs: list[Pair]) -> list[Inference]:
+        """No pair is judged twice, by any run."""
+        keys = {pair: hashlib.sha256(json.dumps([self._fingerprint, *pair]).encode()).hexdigest() for pair in pairs}
+        with DiskCache(f"entailment-{CACHE_VERSION}", CACHE_BYTES) as stored:
+            found = {pair: Inference(*json.loads(value)) for pair, key in keys.items() if (value := stored.get(key))}
+            missing = [pair for pair in pairs if pair not in found]
+            with torch.autocast(self._model.device.type, enabled=False):  # a verdict does not depend on the Trainer
+                found.update(zip(missing, self._run(missing), strict=True))
+            for pair in missing:
+                stored[keys[pair]] = json.dumps(found[pair]).encode()
+        return [found[pair] for pair in pairs]
 
     @torch.inference_mode()
     def _run(self, pairs: list[Pair]) -> list[Inference]:

@@ -1,5 +1,6 @@
 """The embedded judge: natural language inference, with no server."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -36,6 +37,8 @@ class NLIJudge(Judge):
         threshold: The probability of entailment from which a fact counts as stated.
         sentences_per_fact: Each fact is tested against this many sentences, the nearest in meaning.
         device: Where the cross-encoder runs, such as cpu or cuda:0.
+        min_similarity: A sentence whose cosine with a fact is below this cannot state it, and is not tested. Null
+            tests all; 0.5 is several times faster, and loses a few verdicts (docs/judges.md).
     """
 
     def __init__(
@@ -44,15 +47,18 @@ class NLIJudge(Judge):
         threshold: float = 0.9,
         sentences_per_fact: int = 3,
         device: str = "cpu",
+        min_similarity: float | None = None,
     ) -> None:
         require(0 < threshold < 1, f"the judge's threshold must lie between 0 and 1, not {threshold}")
         require(sentences_per_fact >= 1, "the judge's sentences_per_fact must be at least 1")
-        self._model, self._device = model, device
+        require(-1 <= (min_similarity or 0) <= 1, f"min_similarity is a cosine, from -1 to 1, not {min_similarity}")
+        self._model, self._device, self._min_similarity = model, device, min_similarity
         self._threshold, self._sentences_per_fact = threshold, sentences_per_fact
 
     @property
     def name(self) -> str:
-        return f"{self._model} (NLI at {self._threshold:g}, {self._sentences_per_fact} sentences a fact)"
+        near = "" if self._min_similarity is None else f", from a cosine of {self._min_similarity:g}"
+        return f"{self._model} (NLI at {self._threshold:g}, {self._sentences_per_fact} sentences a fact{near})"
 
     def load(self) -> None:
         load_cross_encoder(self._model, self._device)
@@ -104,11 +110,13 @@ class NLIJudge(Judge):
     def _nearest(self, claims: Sequence[Claim], readings: dict[str, dict[str, Span]]) -> dict[Claim, list[str]]:
         embedder, count = load_embedder(DEFAULT_EMBEDDER), self._sentences_per_fact
         nearest = {claim: list(readings[claim.caption]) for claim in claims}
-        long = [claim for claim, texts in nearest.items() if len(texts) > count]
+        least = -math.inf if self._min_similarity is None else self._min_similarity
+        long = [claim for claim, texts in nearest.items() if len(texts) > count or (texts and least > -1)]
         embedder.embed([text for claim in long for text in (claim.fact, *nearest[claim])])  # in one batch
         for claim in long:
             cosines = embedder.cosines([claim.fact], nearest[claim])[0]
-            nearest[claim] = [nearest[claim][index] for index in np.argsort(-cosines, kind="stable")[:count]]
+            best = np.argsort(-cosines, kind="stable")[:count]
+            nearest[claim] = [nearest[claim][index] for index in best if cosines[index] >= least]
         return nearest
 
 

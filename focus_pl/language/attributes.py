@@ -24,7 +24,14 @@ _SYNONYMS = {
     **dict.fromkeys(("big", "huge", "giant", "massive"), "large"),
     **dict.fromkeys(("little", "tiny"), "small"),
     **dict.fromkeys(("multicolored", "colourful", "multicoloured"), "colorful"),
-    **{"grey": "gray", "blonde": "blond", "golden": "gold", "circular": "round", "broad": "wide", "checked": "checkered"},
+    **{
+        "grey": "gray",
+        "blonde": "blond",
+        "golden": "gold",
+        "circular": "round",
+        "broad": "wide",
+        "checked": "checkered",
+    },
     **{"wooden": "wood", "metallic": "metal", "tiled": "tile", "woolen": "wool", "overcast": "cloudy"},
     **{"brownish": "brown", "reddish": "red", "grayish": "gray", "greenish": "green", "yellowish": "yellow"},
 }

@@ -129,12 +129,12 @@ def is_same(name: str, other: str) -> bool:
 
 
 def referents(name: str, known: Collection[str]) -> list[str]:
-    """The known names that a caption may mean by `name`: itself, else kinds of it, else what it is a kind of."""
-    return (
-        [other for other in known if is_same(name, other)]
-        or [other for other in known if is_kind(other, name) or _is_compound(other, name)]
-        or [other for other in known if _is_narrower(name, other, known)]
-    )
+    """The known names that a caption may mean by `name`: synonyms, kinds of it, and what it is a kind of."""
+    return [
+        other
+        for other in known
+        if is_same(name, other) or is_kind(other, name) or _is_compound(other, name) or _is_narrower(name, other, known)
+    ]
 
 
 def is_visible(name: str, known: Collection[str]) -> bool:
@@ -171,9 +171,13 @@ def _is_narrower(name: str, wider: str, known: Collection[str]) -> bool:
     if is_kind(name, "person") and is_kind(wider, "person"):  # one person has many names, and only a gender conflicts
         listed = [gender for gender in _GENDERS if not gender.isdisjoint(known)]
         said = next((gender for gender in _GENDERS if name in gender), None)
-        return not said or not listed or wider in said
-    above = frozenset().union(*(wordnet.hypernyms(sense, _NEAR_KIND) for sense in wordnet.main_senses(name)))
-    is_near = not above.isdisjoint(wordnet.main_senses(wider))
-    return is_near and not any(is_kind(other, wider) and not is_same(other, wider) for other in known)
+        return not said or wider in said or ((said in listed or not listed) and not any(wider in g for g in listed))
+    return _is_near_kind(name, wider) and not any(
+        is_kind(other, wider) and not is_same(other, wider) for other in known
+    )
 
 
+@functools.lru_cache(1 << 18)
+def _is_near_kind(name: str, kind: str) -> bool:
+    kinds = wordnet.main_senses(kind)
+    return any(not wordnet.hypernyms(sense, _NEAR_KIND).isdisjoint(kinds) for sense in wordnet.main_senses(name))

@@ -7,7 +7,7 @@ from spacy.tokens import Token
 _PREPOSITIONS = {
     "in front of": "front before",
     "behind": "behind beyond back",
-    "near": "near next beside by alongside along close nearby side left right between among around past against opposite",
+    "near": "near next beside by alongside along close nearby side left right between among around past against",
     "above": "above over",
     "under": "under below beneath underneath",
     "on": "on top atop upon onto across down up",
@@ -25,6 +25,17 @@ CONVERSES = {"in front of": "behind", "behind": "in front of", "above": "under",
 CONVERSES |= {"on": "under", "of": "have", "have": "of"}
 # What else a true predicate makes true.
 IMPLIED = {"ride": ("on",), "wear": ("have", "in"), "hold": ("have",), "on": ("in", "at"), "in": ("on", "at")}
+# What a subject may be doing, wherever it does it. It counts as an attribute.
+ACTIONS = {verb: f"{verb}ing" for verb in ("stand", "walk", "fly", "jump", "sleep", "ski", "surf", "kneel", "float")}
+ACTIONS |= {
+    "sit": "sitting",
+    "lie": "lying",
+    "run": "running",
+    "swim": "swimming",
+    "graze": "grazing",
+    "park": "parked",
+}
+ACTIONS |= {"drive": "driving", "crouch": "crouching", "lean": "leaning", "hang": "hanging", "smile": "smiling"}
 POSSESSIVE = ("have", "of")  # "a bus with black tires" tells how a bus looks, as much as where tires are
 
 

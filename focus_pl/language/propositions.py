@@ -13,7 +13,7 @@ from spacy.tokens import Doc, Span, Token
 
 from focus_pl.language.attributes import SHADES, attribute_kind, normal_attribute
 from focus_pl.language.nouns import GENERIC_PARTS, is_kind, is_object, normal_name
-from focus_pl.language.predicates import normal_preposition, normal_verb
+from focus_pl.language.predicates import ACTIONS, normal_preposition, normal_verb
 from focus_pl.language.roles import Role, roles
 from focus_pl.language.sentences import MAX_LINE
 
@@ -29,6 +29,7 @@ class Proposition(NamedTuple):
     target: str = ""
     start: int = 0
     end: int = 0
+    sentence: int = 0
 
     @property
     def content(self) -> tuple[str, str, str]:
@@ -63,8 +64,10 @@ class _Reader:
         self._topic: str | None = None  # what a pronoun stands for: the subject of an earlier sentence
 
     def read(self, document: Doc) -> list[Proposition]:
-        for sentence in document.sents:
+        for number, sentence in enumerate(document.sents):
+            first = len(self._found)
             self._read_sentence(sentence)
+            self._found[first:] = [found._replace(sentence=number) for found in self._found[first:]]
         return self._found
 
     def _read_sentence(self, sentence: Span) -> None:
@@ -101,7 +104,7 @@ class _Reader:
             return
         link = self._link or (self._used if self._after_break and not is_subject else None)
         if link and link.owner and name and link.predicate not in ("", "be") and link.owner != name:
-            start = link.words[0].idx if link is self._link else token.idx
+            start = link.words[-1].idx if link is self._link else token.idx
             self._found.append(Proposition("relation", link.owner, link.predicate, name, start, _end(token)))
         if is_subject or (self._subject is None and not (link and link.prepositions)):
             self._subject = self._last = name
@@ -133,7 +136,9 @@ class _Reader:
         return name
 
     def _extend_link(self, token: Token, role: Role) -> None:
-        if self._modifiers or (role is not Role.PREPOSITION and self._link and self._link.verb not in ("", "be", "have")):
+        if self._modifiers or (
+            role is not Role.PREPOSITION and self._link and self._link.verb not in ("", "be", "have")
+        ):
             self._close_link()
         if self._link is None:
             is_clause = role is Role.VERB or self._after_break
@@ -143,6 +148,8 @@ class _Reader:
             self._link.prepositions.append(token.lower_)
         else:
             self._link.verb, self._link.prepositions = normal_verb(token), []
+            if self._link.owner and (action := ACTIONS.get(self._link.verb)):
+                self._found.append(Proposition("attribute", self._link.owner, action, start=token.idx, end=_end(token)))
         self._after_break = False
 
     def _close_link(self) -> None:
@@ -150,7 +157,8 @@ class _Reader:
         link = self._link or self._used
         if owner := (self._link.owner if self._link else self._subject if link and link.verb == "be" else None):
             self._found += _attributes(owner, self._modifiers)
-            if self._link and not self._link.prepositions and self._link.words[-1].tag_ in ("VBG", "VBN"):
+            is_bare = self._link and not self._link.prepositions and self._link.verb not in (*ACTIONS, "be")
+            if self._link and is_bare and self._link.words[-1].tag_ in ("VBG", "VBN"):
                 self._found += _attributes(owner, self._link.words[-1:])
         self._link, self._used, self._modifiers = None, link, []
 
@@ -158,7 +166,9 @@ class _Reader:
 def _attributes(name: str, modifiers: Sequence[Token]) -> Iterator[Proposition]:
     values = [normal_attribute(token.lower_) for token in modifiers]
     for token, value, following in zip(modifiers, values, [*values[1:], ""], strict=False):
-        if not (value in SHADES and attribute_kind(following) == "color"):
+        is_shade = value in SHADES and attribute_kind(following) == "color"
+        is_in_name = token.pos_ in ("NOUN", "PROPN") and not attribute_kind(value)  # "city" in "city street"
+        if not is_shade and not is_in_name:
             yield Proposition("attribute", name, value, start=token.idx, end=_end(token))
 
 

@@ -9,10 +9,10 @@ from focus_pl.language.grammar import words
 
 # In captions these are verbs more often than the tagger thinks: "a lamp stands", "trees line the street".
 _VERBS = words(
-    "border bound carry climb cover crash cross crouch curve dot drift drive face fill flank float flow fly frame glide "
-    "graze grow hang hold hover jump kneel land lean lie line look move overlook pass perch play pose rest ride rise roll "
-    "run sail separate shine show sit skate ski sleep slide slope smile spread stand stop stretch surf surround swing "
-    "tower travel wait walk watch wear"
+    "border bound carry climb cover crash cross crouch curve dot drift drive face fill flank float flow fly frame "
+    "glide graze grow hang hold hover jump kneel land lean lie line look move overlook pass perch play pose rest "
+    "ride rise roll run sail separate shine show sit skate ski sleep slide slope smile spread stand stop stretch "
+    "surf surround swing tower travel wait walk watch wear"
 )
 _PRONOUNS = words("it he she they him them")
 _EMPTY = words("several many some few other another various same own more multiple one single different visible main")

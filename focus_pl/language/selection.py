@@ -8,7 +8,8 @@ from focus_pl.errors import require
 from focus_pl.focus import Focus
 from focus_pl.language.attributes import as_attribute_kind, attribute_kind, normal_attribute
 from focus_pl.language.nouns import GENERIC_PARTS, is_body_part, is_kind, is_part, is_same, normal_name
-from focus_pl.language.propositions import Proposition
+from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
+from focus_pl.language.propositions import Proposition, parse_propositions
 from focus_pl.scene import Scene, SceneObject
 
 
@@ -86,6 +87,25 @@ def require_selects(focuses: Iterable[Focus], scenes: Iterable[Scene], where: ob
     for focus in focuses:
         for word in (*focus.only, *focus.without):
             require(any(holds(s, word) for s in listed), f"focus {focus.name!r}: {word!r} selects nothing in {where}")
+
+
+def split_facts(focus: Focus, facts: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The Include and Avoid lists of a focus by content, from all the facts of an image."""
+    selection, texts = selection_of(focus), list(dict.fromkeys(facts))
+    include, avoid = [], []
+    for text, said in zip(texts, _parsed(tuple(texts)), strict=True):
+        has_object = not selection.only.objects or any(selection.only.names(each.subject) for each in said)
+        has_attribute = not selection.only.attributes or any(each.kind == "attribute" for each in said)
+        if not all(map(selection.has, said)):
+            avoid.append(text)
+        elif said and has_object and has_attribute:
+            include.append(text)
+    return (tuple(include), tuple(avoid)) if avoid or not focus.without else ((), ())  # nothing to leave out
+
+
+@functools.lru_cache(16)
+def _parsed(texts: tuple[str, ...]) -> list[list[Proposition]]:
+    return parse_propositions(load_pipeline(DEFAULT_PIPELINE), texts)
 
 
 def _attributes(item: SceneObject) -> list[str]:

@@ -1,6 +1,6 @@
 """Intervals by the image bootstrap, FoCUS appendix I.4."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -21,19 +21,26 @@ def overall(scores: Scores, weights: Weights | None = None) -> float:
 def interval(scores: Scores, weights: Weights | None = None, draws: int = DRAWS) -> Interval | None:
     """95% percentile interval of `overall`. An image is drawn with all its categories; one image gives none."""
     values, present = _table(scores, weights or {})
-    count, random = len(values), np.random.default_rng(0)
-    if count < 2:
-        return None
-    means, step = [], max(_CELLS // count, 1)
-    for start in range(0, draws, step):
-        size = min(step, draws - start)
-        drawn = random.integers(count, size=(size, count)) + count * np.arange(size)[:, None]
-        times = np.bincount(drawn.ravel(), minlength=size * count).reshape(size, count).astype(float)
+    means = []
+    for times in resamples(len(values), draws):
         sums, counts = times @ values, times @ present
         whole = counts.all(axis=1)  # a draw with an empty category has no Overall
         means.append((sums[whole] / counts[whole]).mean(axis=1))
-    defined = np.concatenate(means)
-    return (float(np.quantile(defined, 0.025)), float(np.quantile(defined, 0.975))) if len(defined) else None
+    return percentiles(means)
+
+
+def resamples(images: int, draws: int = DRAWS) -> Iterator[np.ndarray]:
+    """In chunks of [draws, images]: how often each image is drawn. One image gives none."""
+    random, step = np.random.default_rng(0), max(_CELLS // max(images, 1), 1)
+    for start in range(0, draws if images > 1 else 0, step):
+        size = min(step, draws - start)
+        drawn = random.integers(images, size=(size, images)) + images * np.arange(size)[:, None]
+        yield np.bincount(drawn.ravel(), minlength=size * images).reshape(size, images).astype(float)
+
+
+def percentiles(chunks: Sequence[np.ndarray]) -> Interval | None:
+    values = np.concatenate([[], *chunks])
+    return (float(np.quantile(values, 0.025)), float(np.quantile(values, 0.975))) if len(values) else None
 
 
 def differences(scores: Scores, baseline: Scores) -> Scores:

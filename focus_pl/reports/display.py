@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from focus_pl.artifacts.results import Summary
+from focus_pl.artifacts.results import JsonDict, Summary
 
 
 def printable(text: str) -> str:
@@ -49,6 +49,8 @@ def summary_report(summary: Summary) -> str:
             heading,
             metrics_table(summary["scores"]["overall"], summary["implementations"], summary["not_computed"]),
         ]
+    if "controls" in summary:
+        parts.append(_controls_table(summary["controls"]))
     if objective := summary.get("objective"):
         title = "PoCa's objective, at beta {beta:g} and gamma {gamma:g}, under {language_model}"
         terms = [[name, f"{value:.4f}"] for name, value in objective["terms"].items()]
@@ -60,6 +62,20 @@ def summary_report(summary: Summary) -> str:
     ]
     notes += [f"Left out for {why.replace('_', ' ')}: {n}." for why, n in summary["left_out"].items() if n]
     return "\n\n".join([*parts, " ".join(notes)])
+
+
+def _controls_table(controls: JsonDict) -> str:
+    scores, intervals = controls["scores"], controls["intervals"]
+    rows = [["Controls", *scores["overall"]]]
+    for category, row in scores.items():
+        rows.append(
+            [printable(category), *(_with_interval(value, intervals[category][name]) for name, value in row.items())]
+        )
+    return table(rows)
+
+
+def _with_interval(value: float | None, bounds: Sequence[float] | None) -> str:
+    return "-" if value is None else f"{value:.1f}" + (" [{:.1f}, {:.1f}]".format(*bounds) if bounds else "")
 
 
 def _answers_table(summary: Summary) -> str:

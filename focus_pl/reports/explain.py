@@ -2,21 +2,49 @@
 
 from collections.abc import Iterator, Mapping
 
-from focus_pl.focus import COMPONENTS
+from focus_pl.focus import COMPONENTS, Focus
 from focus_pl.judges import Question
+from focus_pl.language.nouns import normal_name
+from focus_pl.language.selection import selection_of
 from focus_pl.reports.display import paragraph, printable, table
+from focus_pl.rewards.scene.grounded import GroundedScore
 from focus_pl.rewards.scene.match import Match
-from focus_pl.rewards.scene.reward import SceneScore
+from focus_pl.rewards.scene.reward import LEFT_OUT, AnyScore, SceneScore
 from focus_pl.scene import REGIONS, Scene
 
 
-def explain(scene: Scene, focus: str, score: SceneScore) -> str:
-    return "\n".join(_lines(scene, focus, score))
+def explain(scene: Scene, focus: Focus, score: AnyScore) -> str:
+    heading = printable(f"== {scene.image} under the focus {focus.name}")
+    steps = _propositions(score) if isinstance(score, GroundedScore) else _matching(scene, score)
+    return "\n".join([heading, *(_selected(scene, focus) if focus.is_by_content else ()), *steps, _terms(score)])
 
 
-def _lines(scene: Scene, focus: str, score: SceneScore) -> Iterator[str]:
+def component_names(score: AnyScore) -> list[str]:
+    return list(dict.fromkeys([*(COMPONENTS if isinstance(score, SceneScore) else ()), *score.weights]))
+
+
+def _selected(scene: Scene, focus: Focus) -> Iterator[str]:
+    names = list(dict.fromkeys(item.category for item in scene.objects))
+    selected = [name for name in names if selection_of(focus).has_object(normal_name(name))]
+    for title, own in (("Selected", selected), ("Left out", [name for name in names if name not in selected])):
+        yield title
+        yield paragraph("", ", ".join(own) or "no object")
+
+
+def _propositions(score: GroundedScore) -> Iterator[str]:
+    yield "Caption"
+    yield paragraph("", score.text or "none")
+    yield "Propositions"
+    for entry in score.entries:
+        notes = [
+            entry.support,
+            *(name.replace("_", " ") for name in ("off_focus", "repetition") if name in entry.terms),
+        ]
+        yield paragraph(f"{score.value(entry) + 0.0:+.3f}  ", f"({entry.proposition}): {', '.join(notes)}")
+
+
+def _matching(scene: Scene, score: SceneScore) -> Iterator[str]:
     alignment = score.parts["scene"]
-    yield printable(f"== {scene.image} under the focus {focus}")
     yield "Sentences"
     yield from [paragraph(f"[{n}] ", text) for n, text in enumerate(score.caption.sentences, 1)] or ["  none"]
     yield "Nouns"
@@ -36,7 +64,9 @@ def _lines(scene: Scene, focus: str, score: SceneScore) -> Iterator[str]:
             yield f"Matched again within the {region}"
             yield from (paragraph("", _match(name, part.matches)) for name in matches)
             yield from (line for question in questions for line in _verdict(question, score))
-    yield _terms(score)
+    if rest := score.parts.get(LEFT_OUT):
+        yield "Attributes and relations of what is left out"
+        yield from [line for q in rest.attributes + rest.relations for line in _verdict(q, score)] or ["  none"]
 
 
 def _match(category: str, matches: Mapping[str, Match]) -> str:
@@ -55,9 +85,9 @@ def _verdict(question: Question, score: SceneScore) -> Iterator[str]:
         yield paragraph("", reason, indent=7)
 
 
-def _terms(score: SceneScore) -> str:
+def _terms(score: AnyScore) -> str:
     rows = [["Terms", "score", "weight", "term"]]
-    for name in dict.fromkeys([*COMPONENTS, *score.weights]):
+    for name in component_names(score):
         value, weight = score.components.get(name), score.weights.get(name, 0.0)
         term = "" if value is None or not weight else f"{weight * value + 0.0:+.3f}"
         rows.append(

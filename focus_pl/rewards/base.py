@@ -7,6 +7,7 @@ from typing import Any
 
 from focus_pl.example import Example
 from focus_pl.judges.asking import Tally
+from focus_pl.scene import Scene
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Reward(ABC):
     @abstractmethod
     def load(self) -> None:
         """Fetch and load every model now, and not at the first caption."""
+
+    def set_scenes(self, scenes: Sequence[Scene]) -> None:  # noqa: B027 (most rewards look at one scene alone)
+        """Receive all training scenes, before the first caption."""
 
     def abort(self) -> None:  # noqa: B027 (a reward may have nothing to cancel)
         """Cancel what other threads are waiting on, since the run is ending."""

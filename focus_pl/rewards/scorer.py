@@ -88,6 +88,7 @@ class RewardScorer(Callback):
                     f"the reward {self._sum.title(name)} needs scene graphs: set data.scenes, or use another reward",
                 )
             self._sum.load()
+            self._sum.set_scenes(getattr(trainer.datamodule, "train_scenes", ()))  # type: ignore[attr-defined]
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._shut_down(wait=True)

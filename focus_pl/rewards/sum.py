@@ -16,6 +16,7 @@ from focus_pl.focus import COMPONENTS
 from focus_pl.judges.asking import Tally
 from focus_pl.rewards.base import Reward, Score
 from focus_pl.rewards.function import FunctionReward
+from focus_pl.scene import Scene
 
 MAIN = "main_reward"
 STATISTICS = ("reward", "reward_std", "length", "empty", "cut_off", "entropy")  # the curves that every focus has
@@ -73,6 +74,10 @@ class RewardSum(Reward):
     def load(self) -> None:
         for reward in self.rewards.values():
             reward.load()
+
+    def set_scenes(self, scenes: Sequence[Scene]) -> None:
+        for reward in self.rewards.values():
+            reward.set_scenes(scenes)
 
     def abort(self) -> None:
         for reward in self.rewards.values():

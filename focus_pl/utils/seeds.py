@@ -20,3 +20,9 @@ def digest(content: object) -> str:
 def shuffled(items: Iterable[T], *parts: int | str, name: Callable[[T], str] = str) -> list[T]:
     """An order that depends on the items' names alone, and not on the order in which they came."""
     return sorted(items, key=lambda item: derive_seed(*parts, name(item)))
+
+
+def derangement(names: Iterable[str], *seed: object) -> dict[str, str]:
+    """A seeded permutation with no fixed point. One name alone has none."""
+    order = shuffled(names, *seed)
+    return dict(zip(order, order[1:] + order[:1], strict=True)) if len(order) > 1 else {}

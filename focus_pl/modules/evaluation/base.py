@@ -14,9 +14,9 @@ from focus_pl.backbones.loading import DEMO_MODEL, load_policy, restore_policy
 from focus_pl.chat import Chat, ChatError
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.engines import greedy
-from focus_pl.errors import UserError, require, require_known
+from focus_pl.errors import UserError, require
 from focus_pl.files.overlap import check_no_overlap, image_hashes
-from focus_pl.focus import FocusTable, resolve_focuses
+from focus_pl.focus import FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.captions import Caption
 from focus_pl.formats.pairing import Key
 from focus_pl.judges.asking import Tally
@@ -122,9 +122,8 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         with sync_errors():
             self._caption_source = self._find_caption_source()
             focuses = resolve_focuses(self._caption_source.focuses, self._given_focuses)
-            for category in self.data.categories:
-                require_known(f"focus in {self.data.name}:", category, focuses)
-            self._prompts = {category: focuses[category].prompt for category in self.data.categories}
+            self._asked = {name: find_focus(name, focuses, f"{self.data.name}: ") for name in self.data.categories}
+            self._prompts = {name: focus.prompt for name, focus in self._asked.items()}
             own = [] if self._given else image_hashes(self.paths)
             if not self.data.allow_overlap:
                 check_no_overlap(

@@ -138,6 +138,16 @@ class HumanCaptions(CaptionSource):
         return [Caption(image, self._texts[image]) if image in self._texts else None for image, *_ in requests]
 
 
+class GivenCaptions(CaptionSource):
+    def __init__(self, name: str, texts: Mapping[Key, str], wanted: int) -> None:
+        self._texts, self.left_out = texts, {"missing_caption": wanted - len(texts)}
+        self.name, self.setup = name, {"model": digest(list(texts.items()))}
+
+    def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
+        found = ((image, focus, self._texts.get((image, focus))) for image, focus, _ in requests)
+        return [None if text is None else Caption(image, text, focus) for image, focus, text in found]
+
+
 class FileCaptions(CaptionSource):
     def __init__(self, path: Path, wanted: Collection[Key]) -> None:
         self._captions, self.left_out = pair_captions(path, wanted)

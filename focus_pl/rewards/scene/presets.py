@@ -1,10 +1,10 @@
-"""The switches on which the paper, the authors' code, the CompreCap baseline and the guarded reward differ."""
+"""The switches on which the paper, the authors' code, the CompreCap baseline and this project's rewards differ."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-PresetName = Literal["paper", "released", "comprecap", "guarded"]
+PresetName = Literal["paper", "released", "comprecap", "guarded", "grounded"]
 ObjectScore = Literal["share", "similarity"]
 AttributeMean = Literal["matched", "described"]
 RegionMatching = Literal["once", "again"]
@@ -46,5 +46,18 @@ PRESETS = {
         attribute_mean="described",
         penalty=0.5,
         costs={"silence": 1.0, "invention": 0.005, "contradiction": 0.05, "repetition": 0.2, "noun_list": 0.5},
+    ),
+    # It matches no nouns and asks no judge, so only its penalty and its costs apply. One true fact earns 0.1.
+    "grounded": Switches(
+        costs={
+            "chance": 0.1,
+            "invention": 0.15,
+            "contradiction": 0.05,
+            "unsupported": 0.015,
+            "off_focus": 0.07,
+            "repetition": 0.07,
+            "brevity": 0.3,
+            "unfinished": 0.1,
+        }
     ),
 }

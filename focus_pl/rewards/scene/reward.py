@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from focus_pl.errors import require, require_known
+from focus_pl.errors import require, require_known, short_list
 from focus_pl.example import Example
 from focus_pl.focus import COMPONENTS, GENERAL, Focus
 from focus_pl.judges import Grade, Judge, NLIJudge, Question
@@ -18,13 +18,17 @@ from focus_pl.rewards.base import Reward, Score
 from focus_pl.rewards.scene.align import Alignment, RelationEvidence, align, judged
 from focus_pl.rewards.scene.components import weighted_reward
 from focus_pl.rewards.scene.costs import COSTS, LANGUAGE_COSTS, language_costs, scene_costs
+from focus_pl.rewards.scene.grounded import GroundedReward, GroundedScore
 from focus_pl.rewards.scene.match import match_objects
 from focus_pl.rewards.scene.parse import ParsedCaption, parse_captions
 from focus_pl.rewards.scene.presets import PRESETS, AttributeMean, NoRelation, ObjectScore, PresetName, RegionMatching
+from focus_pl.rewards.scene.selected import Objects, split_objects
 from focus_pl.scene import REGIONS, Scene
 
 # spaCy and the embedder run in one thread at a time; judge calls run concurrently.
 _NLP_LOCK = threading.Lock()
+
+LEFT_OUT = "left_out"  # the component for all that a focus by content does not select
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class SceneScore(Score):
 
     weights: Mapping[str, float]
     caption: ParsedCaption
-    parts: dict[str, Alignment]  # "scene", "foreground" and "background"
+    parts: dict[str, Alignment]  # "scene", "foreground", "background" and, for a focus by content, "left_out"
     grades: Mapping[Question, Grade]
 
     def diagnostics(self) -> dict[str, float]:
@@ -44,14 +48,18 @@ class SceneScore(Score):
         return {"matches": {category: match.noun for category, match in self.parts["scene"].matches.items()}}
 
 
+AnyScore = SceneScore | GroundedScore
+
+
 class SceneReward(Reward):
     """Scores captions against a scene graph, under a focus's signed weights.
 
     A switch that is left at null takes the preset's value.
 
     Args:
-        preset: paper (its equations), released (the authors' public code), comprecap (the baseline) or guarded
-            (the paper's, with penalties against reward hacking).
+        preset: paper (its equations), released (the authors' public code), comprecap (the baseline), guarded
+            (the paper's, with penalties against reward hacking) or grounded (each proposition earns or costs on its
+            own, with no judge).
         judge: Grades attributes and relations. Null is the embedded NLIJudge.
         weighting: signed (each focus's own weights), fixed (the general ones for all) or upweighted (no
             negative weights).
@@ -66,7 +74,8 @@ class SceneReward(Reward):
         reasoning: Whether a judge that can reason does so before it grades.
         relation_evidence: Show the judge the sentences that mention any object of a relation, or all.
         costs: The weight of each penalty, overriding the preset's: silence, invention, contradiction,
-            repetition, noun_list, and PoCa's redundancy and disfluency.
+            repetition, noun_list, and PoCa's redundancy and disfluency. Under grounded: chance, invention,
+            contradiction, unsupported, off_focus, repetition, brevity and unfinished.
         language_model: Measures redundancy and disfluency, if they have a weight.
         spacy_model: The spaCy pipeline that finds sentences and nouns: a name or a folder.
         embedder: The Sentence-BERT model that matches nouns to categories.
@@ -112,7 +121,7 @@ class SceneReward(Reward):
         require(0 <= self._switches.object_scale <= 1, f"object_scale must be from 0 to 1, not {object_scale}")
         require(0 <= self._switches.penalty < math.inf, f"penalty must be 0 or more, not {penalty}")
         for name, weight in (costs or {}).items():
-            require_known("cost", name, COSTS)
+            require_known("cost", name, self._switches.costs if preset == "grounded" else COSTS)
             require(0 <= weight < math.inf, f"the cost of {name} must be 0 or more, not {weight}")
         self._cost_weights = {
             name: weight for name, weight in {**self._switches.costs, **(costs or {})}.items() if weight
@@ -123,22 +132,34 @@ class SceneReward(Reward):
         self._penalty = 0.0 if weighting == "upweighted" else self._switches.penalty
         self._relation_evidence = relation_evidence
         self._spacy_model, self._embedder, self._language_model = spacy_model, embedder, language_model
+        self._grounded: GroundedReward | None = None
+        if preset == "grounded":
+            unused = [name for name, value in given.items() if value is not None and name != "penalty"]
+            require(not unused, f"the grounded preset matches nouns by WordNet, and takes no {short_list(unused)}")
+            self._grounded = GroundedReward({**self._switches.costs, **(costs or {})}, self._penalty, spacy_model)
+            self.concurrent = False
 
     @property
     def judge_name(self) -> str:
-        return self.judge.name
+        return "none (propositions are checked against the annotations)" if self._grounded else self.judge.name
 
     def load(self) -> None:
         load_pipeline(self._spacy_model)
+        if self._grounded:
+            return
         load_embedder(self._embedder)
         if self._cost_weights.keys() & LANGUAGE_COSTS:
             load_coder(self._language_model)
         self.judge.load()
 
+    def set_scenes(self, scenes: Sequence[Scene]) -> None:
+        if self._grounded:
+            self._grounded.compare_with(scenes)
+
     def abort(self) -> None:
         self.judge.abort()
 
-    def score_group(self, example: Example, captions: Sequence[str], tally: Tally) -> list[SceneScore]:
+    def score_group(self, example: Example, captions: Sequence[str], tally: Tally) -> Sequence[AnyScore]:
         return self.score(example.scene, example.focus, captions, tally=tally)
 
     def score(
@@ -149,14 +170,19 @@ class SceneReward(Reward):
         *,
         every_component: bool = False,
         tally: Tally | None = None,
-    ) -> list[SceneScore]:
+    ) -> Sequence[AnyScore]:
         """Score captions of one scene. A component of weight 0 costs no judge call, unless all are wanted."""
+        focus = GENERAL if self._fixed else focus
+        if self._grounded:
+            with _NLP_LOCK:
+                return self._grounded.score(scene, focus, captions)
         weights = self._weights(focus)
-        wanted = COMPONENTS if every_component else [name for name, weight in weights.items() if weight]
+        wanted = (*COMPONENTS, *weights) if every_component else [name for name, weight in weights.items() if weight]
         with _NLP_LOCK:
             parsed = parse_captions(load_pipeline(self._spacy_model), captions)
             load_embedder(self._embedder).embed([noun for caption in parsed for noun in caption.nouns])  # in one batch
-            aligned = [self._align(caption, scene) for caption in parsed]
+            split = split_objects(scene, focus, self._spacy_model) if focus.is_by_content else None
+            aligned = [self._align(caption, scene, split) for caption in parsed]
             language_terms = [language_costs(text, self._cost_weights, self._language_model) for text in captions]
         questions = (question for parts in aligned for question in _questions(parts, wanted) if question.evidence)
         grades = ask_grades(self.judge, questions, tally or Tally())
@@ -169,16 +195,21 @@ class SceneReward(Reward):
         return scores
 
     def _weights(self, focus: Focus) -> dict[str, float]:
-        weights = GENERAL.weights if self._fixed else focus.weights
+        weights = {**focus.weights, **({LEFT_OUT: -1.0} if focus.is_by_content else {})}
         signed = {name: weight * self._penalty if weight < 0 else weight for name, weight in weights.items()}
         return signed | {name: -weight for name, weight in self._cost_weights.items()}
 
-    def _align(self, caption: ParsedCaption, scene: Scene) -> dict[str, Alignment]:
+    def _align(
+        self, caption: ParsedCaption, scene: Scene, split: tuple[Objects, Objects] | None
+    ) -> dict[str, Alignment]:
         embedder, nouns, switches = load_embedder(self._embedder), list(caption.nouns), self._switches
         matches = match_objects(embedder, nouns, scene.objects, switches.threshold, switches.match_plurals)
-        parts = {"scene": align(caption, scene, scene.objects, matches, switches, self._relation_evidence)}
+        selected, rest = split or (scene.objects, None)
+        parts = {"scene": align(caption, scene, selected, matches, switches, self._relation_evidence)}
+        if rest is not None:
+            parts[LEFT_OUT] = align(caption, scene, rest, matches, switches, self._relation_evidence)
         for region in REGIONS:
-            objects = scene.within(region)
+            objects = tuple(item for item in selected if item.region == region)
             if switches.region_matching == "again":
                 matches = match_objects(embedder, nouns, objects, switches.threshold, switches.match_plurals)
             parts[region] = align(caption, scene, objects, matches, switches, self._relation_evidence)
@@ -189,7 +220,7 @@ class SceneReward(Reward):
             "object": parts["scene"].objects,
             "attribute": judged(parts["scene"].attributes, grades),
             "relation": judged(parts["scene"].relations, grades),
-        } | {region: parts[region].region(grades, self._switches) for region in REGIONS}
+        } | {name: part.region(grades, self._switches) for name, part in parts.items() if name != "scene"}
         return {name: value for name, value in components.items() if value is not None}
 
 
@@ -208,6 +239,6 @@ def _questions(parts: Mapping[str, Alignment], components: Collection[str]) -> I
         yield from parts["scene"].attributes
     if "relation" in components:
         yield from parts["scene"].relations
-    for region in REGIONS:
-        if region in components:
-            yield from parts[region].attributes + parts[region].relations
+    for name, part in parts.items():
+        if name in components:
+            yield from part.attributes + part.relations

@@ -1,0 +1,128 @@
+"""The `grounded` preset: each proposition of a caption earns or costs on its own, so no guess and no lie pays."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+from focus_pl.focus import GENERAL, Focus
+from focus_pl.language.attributes import attribute_kind
+from focus_pl.language.pipelines import load_pipeline
+from focus_pl.language.predicates import ACTIONS, POSSESSIVE
+from focus_pl.language.propositions import Proposition, parse_propositions
+from focus_pl.language.selection import selection_of
+from focus_pl.rewards.base import Score
+from focus_pl.rewards.scene.evidence import Evidence, Support, evidence_of
+from focus_pl.scene import Scene
+from focus_pl.utils.seeds import shuffled
+
+FACT = 0.1  # the reward of one annotated proposition that no other scene has
+CREDITS = {Support.ANNOTATED: 1.0, Support.TRUE: 0.4}
+KINDS = ("object", "attribute", "relation")
+_FALSE = {Support.INVENTED: "invention", Support.CONTRADICTED: "contradiction", Support.UNSUPPORTED: "unsupported"}
+
+OTHER_SCENES = 64  # on which a proposition's chance is measured
+ENOUGH_WORDS, WORDS_A_FACT = 45, 3  # a caption is brief below the first, unless the scene has few facts in focus
+
+
+class Entry(NamedTuple):
+    """One proposition, and what it adds to each component."""
+
+    proposition: Proposition
+    support: Support
+    terms: dict[str, float]
+
+
+@dataclass(frozen=True)
+class GroundedScore(Score):
+    weights: Mapping[str, float]
+    text: str
+    entries: Sequence[Entry]
+
+    def value(self, entry: Entry) -> float:
+        return sum(self.weights[name] * term for name, term in entry.terms.items())
+
+    def spans(self) -> list[tuple[int, int, float]]:
+        return [(entry.proposition.start, entry.proposition.end, self.value(entry)) for entry in self.entries]
+
+    def diagnostics(self) -> dict[str, float]:
+        return {"propositions": len(self.entries)}
+
+
+class GroundedReward:
+    def __init__(self, costs: Mapping[str, float], penalty: float, spacy_model: str) -> None:
+        self._weights = dict.fromkeys(KINDS, FACT) | {name: -weight for name, weight in costs.items()}
+        self._weights["off_focus"] *= penalty
+        self._spacy_model = spacy_model
+        self._others: list[Scene] = []
+
+    def compare_with(self, scenes: Sequence[Scene]) -> None:
+        self._others = shuffled(scenes, "chance", name=lambda scene: scene.image)[: OTHER_SCENES + 1]
+
+    def score(self, scene: Scene, focus: Focus, captions: Sequence[str]) -> list[GroundedScore]:
+        evidence = evidence_of(scene, self._spacy_model)
+        others = [evidence_of(other, self._spacy_model) for other in self._others if other.image != scene.image]
+        facts = {said.content for said in evidence.annotated if relevance(said, focus, evidence) > 0}
+        enough = min(ENOUGH_WORDS, WORDS_A_FACT * max(len(facts), 1))
+        scores = []
+        for text, said in zip(captions, parse_propositions(load_pipeline(self._spacy_model), captions), strict=True):
+            entries = list(_entries(said, focus, evidence, others))
+            components = {name: sum(entry.terms.get(name, 0.0) for entry in entries) for name in self._weights}
+            components["brevity"] = max(1 - len(text.split()) / enough, 0.0)
+            components["unfinished"] = float(not text.rstrip("\"')\n ").endswith((".", "!", "?")))
+            reward = sum(weight * components[name] for name, weight in self._weights.items())
+            scores.append(GroundedScore(reward, components, self._weights, text, entries))
+        return scores
+
+
+def relevance(said: Proposition, focus: Focus, evidence: Evidence) -> float:
+    """From 1, for what the focus asks for most, to -1, for what it asks to leave out."""
+    if focus.is_by_content and not selection_of(focus).has(said):
+        return -1.0
+    weights, general = focus.weights, GENERAL.weights
+    regions = [weights.get(evidence.region(name) or "", 0.0) for name in (said.subject, said.target) if name]
+    by_region = min(regions) or fmean(regions)
+    weight = weights.get(said.kind, 0.0) + by_region * general[said.kind] / max(general.values())
+    weight /= max(*weights.values(), 0) or 1
+    if weight < 0 <= by_region and _is_either_kind(said):
+        return 0.5 if said.value in ACTIONS.values() else 0.0
+    return -1.0 if by_region < 0 and weight < 0 else min(max(weight, -1.0), 1.0)
+
+
+def chance(said: Proposition, others: Sequence[Evidence]) -> float:
+    """The credit that the proposition would get on another scene: what a blind guess is worth."""
+    return fmean(CREDITS.get(other.check(said).support, 0.0) for other in others) if others else 0.0
+
+
+def _is_either_kind(said: Proposition) -> bool:
+    """A part, an action or a count belongs in a caption of looks, and in one of positions too."""
+    return said.value in POSSESSIVE or said.value in ACTIONS.values() or attribute_kind(said.value) == "number"
+
+
+def _entries(
+    propositions: Sequence[Proposition], focus: Focus, evidence: Evidence, others: Sequence[Evidence]
+) -> Iterator[Entry]:
+    findings = [evidence.check(said) for said in propositions]
+    is_new = [finding.fact not in (f.fact for f in findings[:n]) for n, finding in enumerate(findings)]
+    # An object may be named again, once for each new thing that its sentence says of it.
+    mentions = Counter(
+        (said.sentence, name)
+        for said, new in zip(propositions, is_new, strict=True)
+        if new and said.kind != "object"
+        for name in (said.subject, said.target)
+    )
+    named = set()
+    for said, (support, _), new in zip(propositions, findings, is_new, strict=True):
+        weight = relevance(said, focus, evidence)
+        terms = {"off_focus": -weight} if weight < 0 else {}
+        if support in _FALSE and not (support is Support.UNSUPPORTED and said.value in ACTIONS.values()):
+            terms[_FALSE[support]] = 1.0
+        if new and weight > 0:
+            terms |= {said.kind: weight * CREDITS.get(support, 0.0), "chance": weight * chance(said, others)}
+        elif not new and said.content in named:
+            mentions[said.sentence, said.subject] -= said.kind == "object"
+            if said.kind != "object" or mentions[said.sentence, said.subject] < 0:
+                terms["repetition"] = 1.0
+        named.add(said.content)
+        yield Entry(said, support, terms)
