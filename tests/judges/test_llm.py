@@ -8,7 +8,7 @@ import yaml
 from jsonargparse import ArgumentParser
 
 from focus_pl.errors import UserError
-from focus_pl.judges import Claim, Failure, Grade, Judge, LLMJudge, Question, ServerChat, Verdict
+from focus_pl.judges import CascadeJudge, Claim, Failure, Grade, Judge, LLMJudge, Question, ServerChat, Verdict
 from focus_pl.judges.asking import ATTEMPTS, Tally, ask_grades
 from focus_pl.judges.probe import PROBE
 from tests.helpers import ROOT
@@ -172,4 +172,4 @@ def test_each_overlay_builds_its_judge(path):
     parser.add_subclass_arguments(Judge, "judge")
     judge = parser.instantiate(parser.parse_object(section["init_args"])).judge
     assert list(settings) == ["model" if path.stem.startswith("scope") else "reward"]
-    assert isinstance(judge, LLMJudge)
+    assert isinstance(judge, CascadeJudge if path.stem == "cascade" else LLMJudge)
