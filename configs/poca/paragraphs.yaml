@@ -7,5 +7,5 @@ model:
 data:
   class_path: focus_pl.datamodules.ReferenceDataModule
   init_args:
-    references: data/paragraphs/test.json
+    references: data/paragraphs/paragraphs_v1.json  # with test_split.json beside it
     images: data/visual_genome

@@ -16,7 +16,7 @@ from focus_pl.files.overlap import ImageHashes
 from focus_pl.focus import FocusTable
 
 KEY = "focus_pl"
-VERSION = 1
+VERSION = 2  # since which the hash of a plain picture holds a thumbnail
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from focus_pl.files.overlap import ImageHashes
 from focus_pl.focus import FocusTable
 
 NAME = "focus_pl.json"
-VERSION = 1
+VERSION = 2  # since which the hash of a plain picture holds a thumbnail
 
 
 @dataclass(frozen=True)
@@ -26,5 +26,8 @@ class Exported:
     def read(cls, path: Path) -> "Exported":
         record = DataFile(path).first
         version = record.value("version")
-        require(version == VERSION, f"{path} has format version {version}, and this release reads {VERSION}")
+        require(
+            version in range(1, VERSION + 1),
+            f"{path} has format version {version}, and this release reads up to {VERSION}",
+        )
         return cls(record.value("max_pixels"), record.value("focuses"), record.value("trained_on"))

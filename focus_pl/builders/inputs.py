@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from focus_pl.errors import require
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.images import find_images, images_by_name, locate_images
 from focus_pl.files.overlap import known_image_hashes, shared_images
 from focus_pl.formats.graphs import Cleaning
+from focus_pl.formats.keep_out import read_test_images
 from focus_pl.formats.scenes import read_scenes
-from focus_pl.formats.scope import read_test_images
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import shuffled
 
@@ -37,9 +38,10 @@ class Inputs:
     def choose(self, cleaning: Cleaning, need_files: bool, tag: bool = True) -> tuple[list[Scene], dict[str, Path]]:
         """A photograph with no scene graph is a scene with no objects. A larger count extends the same sample."""
         require(self.count is None or self.count >= 1, f"--count must be at least 1, not {self.count}")
-        if self.scenes:
-            scenes = read_scenes(self.scenes, cleaning, tag)
-            paths = find_images([scene.image for scene in scenes], self.scenes, self.images)
+        source = open_source(self.scenes, "train") if self.scenes else None
+        if source:
+            scenes = read_scenes(source, cleaning, tag)
+            paths = find_images([scene.image for scene in scenes], source, self.images)
         else:
             folder = Path(self.images or "").expanduser()
             require(self.images and folder.is_dir(), "give --scenes FILE, or --images with a folder")
@@ -47,8 +49,8 @@ class Inputs:
             scenes = [Scene(name, ()) for name in paths]
         chosen = self._sample(scenes, paths)
         require(chosen, f"every image is in {self.keep_out}")
-        if need_files and self.scenes:
-            paths = locate_images((scene.image for scene in chosen), self.scenes, self.images)
+        if need_files and source:
+            paths = locate_images((scene.image for scene in chosen), source, self.images)
         return chosen, paths
 
     def _sample(self, scenes: list[Scene], paths: dict[str, Path]) -> list[Scene]:

@@ -11,7 +11,9 @@ from focus_pl.commands.options import Parser
 from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.images import find_images, leaves_folder, open_image
+from focus_pl.files.overlap import with_name
 from focus_pl.formats import questions, references, scenes
+from focus_pl.formats.caption_layouts import REFERENCE_FORMATS
 from focus_pl.formats.captions import captions_of
 from focus_pl.formats.detect import Format, described, detect
 from focus_pl.formats.scope import fact_lists_of
@@ -25,7 +27,9 @@ Contents = tuple[Iterable[str], dict[str, Any]]  # the images' names, and counts
 
 def run(argv: Sequence[str]) -> None:
     parser = Parser(prog=f"{Path(sys.argv[0]).name} check", description="Say what a data file holds, and its faults.")
-    parser.add_argument("file", type=Path, help="Scene graphs, SCoPE lists, captions, references or questions.")
+    parser.add_argument(
+        "file", type=Path, help="Scene graphs, SCoPE lists, captions or questions: a file, folder or hub id."
+    )
     parser.add_argument("--images", type=Path, help="The folder of the images. Null looks beside the file.")
     parser.add_argument("--decode", action="store_true", help="Open each image too, which is slow.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
@@ -100,12 +104,13 @@ def _questions(listed: Sequence[questions.VisualQuestion]) -> Contents:
 
 _READERS: dict[Format, Callable[[DataFile], Contents]] = {
     **dict.fromkeys(scenes.READERS, _scenes),
-    **dict.fromkeys(references.FORMATS, _references),
+    **dict.fromkeys(REFERENCE_FORMATS, _references),
     **dict.fromkeys((Format.CAPTIONS, Format.CONVERSATIONS), _captions),
     Format.SCOPE: _fact_lists,
     Format.LABELS: _labels,
     Format.VQA_QUESTIONS: lambda file: _questions(questions.vqa_questions(file)),
     Format.GQA_QUESTIONS: lambda file: _questions(questions.gqa_questions(file)),
+    Format.QUESTIONS: lambda file: _questions(questions.question_records(file)),
     Format.VQA_ANNOTATIONS: lambda file: ((), {"questions": len(questions.vqa_answers(file))}),
     Format.IMAGE_DATA: lambda file: ((image for image, _ in read_sizes(file)), {}),
 }
@@ -114,15 +119,15 @@ _READERS: dict[Format, Callable[[DataFile], Contents]] = {
 def _check_images(file: DataFile, names: Sequence[str], folder: Path | None, decode: bool) -> None:
     file.errors += [f"the image path {name!r} leaves the image folder" for name in names if leaves_folder(name)]
     inside = [name for name in names if not leaves_folder(name)]
-    found = find_images(inside, file.path, folder)
+    found = find_images(inside, file.source, folder)
     for name in inside:
         if name not in found:
             file.note("images that are not there; --images sets the folder", name)
-    for path in found.values() if decode else ():
+    for name, path in found.items() if decode else ():
         try:
             open_image(path, at_least=1)
         except UserError as error:
-            file.fault(error)
+            file.errors.append(with_name(name, error))
 
 
 def _shown(value: object) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from focus_pl.commands.options import Parser, quiet_libraries
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.images import locate_images
 from focus_pl.formats.pairing import pair_captions
 from focus_pl.formats.references import read_references
@@ -24,10 +25,11 @@ def run(argv: Sequence[str]) -> None:
     parser.add_argument("--json", action="store_true", help="Print one JSON object. What is not computed is null.")
     parser.add_class_arguments(Metrics)
     options = parser.parse_args(list(argv))
-    references = read_references(options.references, options.split)
+    source = open_source(options.references, options.split)
+    references = read_references(source, options.split)
     paired, left_out = pair_captions(options.captions, [(image, options.focus) for image in references])
     names = [image for image, _ in paired]
-    paths = list(locate_images(names, options.references, options.images).values()) if options.images else []
+    paths = list(locate_images(names, source, options.images).values()) if options.images or source.embedded else []
 
     metrics = Metrics(options.names, options.clip, options.parser, options.embedder)
     quiet_libraries()

@@ -19,6 +19,7 @@ from focus_pl.commands.options import (
 )
 from focus_pl.errors import require, require_known, short_list
 from focus_pl.example import Example
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.images import ImageIndex, find_images
 from focus_pl.focus import GENERAL, Focus, find_focus, resolve_focuses
 from focus_pl.formats.captions import Caption, read_captions
@@ -66,7 +67,8 @@ def run(argv: Sequence[str]) -> None:
         options.reward.init_args.preset = options.preset
     focuses = resolve_focuses(options.focuses)
     chosen = [find_focus(options.focus, focuses)] if options.focus else list(focuses.values())
-    scenes = read_scenes(options.scenes, Cleaning(**options.cleaning))
+    source = open_source(options.scenes, "train")
+    scenes = read_scenes(source, Cleaning(**options.cleaning))
     jobs = [
         (scene, find_focus(options.focus or caption.focus or GENERAL.name, focuses), caption)
         for scene, caption in (_paired(scenes, options.scenes, options.captions) if options.captions else ())
@@ -83,7 +85,7 @@ def run(argv: Sequence[str]) -> None:
     total.set_scenes(scenes)
     log.info("Judge: %s", reward.judge_name)
     tally = Tally()
-    paths = find_images({job[0].image for job in jobs}, options.scenes, options.images) if built.extra_rewards else {}
+    paths = find_images({job[0].image for job in jobs}, source, options.images) if built.extra_rewards else {}
     if jobs:
         _explain(reward, total, jobs, paths, options.json, tally)
     else:

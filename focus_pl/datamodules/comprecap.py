@@ -7,17 +7,20 @@ from pathlib import Path
 from random import Random
 
 from focus_pl import demo
+from focus_pl.datamodules.bad_images import SKIP_REMEDY, good_images
 from focus_pl.datamodules.batches import EvaluationBatches, TrainingBatches, nth_focus, nth_index, run_seed
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.datamodules.keep_out import if_present
 from focus_pl.errors import require, short_list
 from focus_pl.example import Example
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.images import find_images, images_by_name, locate_images
 from focus_pl.files.overlap import check_no_overlap, image_hashes, known_image_hashes, shared_images
+from focus_pl.files.source import Data, Source
 from focus_pl.focus import Focus, FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.graphs import Cleaning
+from focus_pl.formats.keep_out import read_test_images
 from focus_pl.formats.scenes import read_scenes
-from focus_pl.formats.scope import read_test_images
 from focus_pl.language.requests import MODES, draw_request
 from focus_pl.language.selection import require_selects, suits
 from focus_pl.scene import Scene
@@ -51,13 +54,13 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
 
     def __init__(
         self,
-        scenes: Path | None = None,
+        scenes: Data | None = None,
         images: Path | None = None,
         *,
         cleaning: Cleaning | None = None,
         held_out: float = 0.5,
         split_seed: int = 0,
-        keep_out: Path | None = None,
+        keep_out: Data | None = None,
         keep_out_if_present: Path | None = None,
         skip_bad_images: bool = False,
         allow_overlap: bool = False,
@@ -67,7 +70,8 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         val_batch_size: int = 32,
         focuses: FocusTable | None = None,
     ) -> None:
-        super().__init__(str(scenes or images or "the demo set"), val_batch_size, allow_overlap)
+        source = None if scenes is None else open_source(scenes, "train")
+        super().__init__(str(source or images or "the demo set"), val_batch_size, allow_overlap)
         require(0 <= held_out < 1, f"held_out must be at least 0 and below 1, not {held_out}")
         require(prompts_per_step >= 1, f"prompts_per_step must be at least 1, not {prompts_per_step}")
         self._prompts_per_step, self._held_out_words = prompts_per_step, held_out_words or []
@@ -79,14 +83,12 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
                 self.focuses[name] = replace(find_focus(name, self.focuses), name=name)
             require(count >= 0, f"mix gives the focus {name!r} a negative count")
 
-        self._scenes, self._images, self.has_scenes = scenes, images, bool(scenes or not images)
-        listed, self._paths = _read(scenes, images, cleaning)
-        names = [scene.image for scene in listed]
+        self._scenes, self._images, self.has_scenes = source, images, bool(source or not images)
+        listed, self._paths = _read(source, images, cleaning)
         if skip_bad_images:
-            listed = _with_good_images(listed, self._paths)
-        excluded = (
-            shared_images(known_image_hashes(names, self._paths), read_test_images(Path(keep_out))) if keep_out else {}
-        )
+            good = good_images([scene.image for scene in listed], self._paths, "scenes")
+            listed = [scene for scene in listed if scene.image in good]
+        excluded = _kept_out(listed, self._paths, keep_out) if keep_out else {}
         self.train_scenes, self.val_scenes = split_scenes(listed, held_out, split_seed, excluded)
         graphs = digest([(scene.image, scene.statements()) for scene in self.train_scenes])
         self.settings = {"prompts_per_step": prompts_per_step, "mix": mix, "split_seed": split_seed, "graphs": graphs}
@@ -109,7 +111,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         if stage == "fit":
             require(self.train_scenes, f"all {len(self.val_scenes)} scenes are held out, and none is left to train on")
             require(self._mix, "no focus of the mix suits a training scene: none has an object in its region")
-            both = image_hashes(self._files(self.train_scenes + self.val_scenes))
+            both = image_hashes(self._files(self.train_scenes + self.val_scenes), SKIP_REMEDY)
             self.trained_on, held_out = both[: len(self.train_scenes)], both[len(self.train_scenes) :]
             if not self.allow_overlap:
                 check_no_overlap(held_out, self.trained_on, "held-out images are also training images")
@@ -133,7 +135,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
     def _files(self, scenes: Sequence[Scene]) -> dict[str, Path]:
         names = [scene.image for scene in scenes]
         if self._scenes:
-            return locate_images(names, Path(self._scenes), self._images)
+            return locate_images(names, self._scenes, self._images)
         return {name: self._paths[name] for name in names}
 
     def _focus(self, name: str, scene: Scene, seed: int = 0) -> Focus | None:
@@ -153,24 +155,22 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         return suited
 
 
-def _read(scenes: Path | None, images: Path | None, cleaning: Cleaning | None) -> tuple[list[Scene], dict[str, Path]]:
+def _read(scenes: Source | None, images: Path | None, cleaning: Cleaning | None) -> tuple[list[Scene], dict[str, Path]]:
     """The scenes, and the files of those whose image is there."""
     if images and not scenes:
         paths = images_by_name(Path(images).expanduser())
         return [Scene(name, ()) for name in paths], paths
-    listed = read_scenes(Path(scenes or demo.SCENES), cleaning)
+    listed = read_scenes(scenes or demo.SCENES, cleaning)
     names = [scene.image for scene in listed]
-    return listed, find_images(names, Path(scenes), images) if scenes else demo.photographs(names)
+    return listed, find_images(names, scenes, images) if scenes else demo.photographs(names)
 
 
-def _with_good_images(scenes: Sequence[Scene], paths: Mapping[str, Path]) -> list[Scene]:
-    bad = dict.fromkeys(name for name, content in known_image_hashes((s.image for s in scenes), paths) if not content)
-    require(len(bad) < len(scenes), "no scene has an image that can be read; the option `images` sets the folder")
-    if bad:
-        log.warning(
-            "Left out %d of %d scenes, whose image is missing or broken: %s", len(bad), len(scenes), short_list(bad)
-        )
-    return [scene for scene in scenes if scene.image not in bad]
+def _kept_out(scenes: Sequence[Scene], paths: Mapping[str, Path], keep_out: Data) -> dict[str, str]:
+    shared = shared_images(known_image_hashes((scene.image for scene in scenes), paths), read_test_images(keep_out))
+    if shared:
+        message = "keep_out holds %d of %d scenes out of training: %s"
+        log.warning(message, len(shared), len(scenes), short_list(shared.values()))
+    return shared
 
 
 def split_scenes(

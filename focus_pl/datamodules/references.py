@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item, sample_images
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.images import locate_images
+from focus_pl.files.source import Data
 from focus_pl.focus import GENERAL
 from focus_pl.formats.references import read_references
 
@@ -12,7 +14,7 @@ class ReferenceDataModule(BenchmarkDataModule[tuple[str, ...]]):
     """One item an image, under the general focus.
 
     Args:
-        references: DOCCI's descriptions, COCO captions, image paragraphs, or any file of captions.
+        references: DOCCI, COCO, Karpathy's splits, image paragraphs, or any other captions.
         images: The folder of the images. Null looks beside the file, and in images/ there.
         split: The records to take, where they name their split, as DOCCI's do. Null takes all.
         count: Take a sample of this many images, the same in every run. Null takes all.
@@ -22,7 +24,7 @@ class ReferenceDataModule(BenchmarkDataModule[tuple[str, ...]]):
 
     def __init__(
         self,
-        references: Path,
+        references: Data,
         images: Path | None = None,
         *,
         split: str | None = "test",
@@ -30,8 +32,8 @@ class ReferenceDataModule(BenchmarkDataModule[tuple[str, ...]]):
         batch_size: int = 16,
         allow_overlap: bool = False,
     ) -> None:
-        super().__init__(str(references), batch_size, allow_overlap)
-        self._references, self._images = Path(references), images
+        self._references, self._images = open_source(references, split), images
+        super().__init__(str(self._references), batch_size, allow_overlap)
         listed = read_references(self._references, split)
         self.items = [Item(image, GENERAL.name, listed[image]) for image in sample_images(listed, count)]
 

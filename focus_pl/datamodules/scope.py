@@ -9,7 +9,9 @@ from pathlib import Path
 from focus_pl import demo
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.errors import require, short_list
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.images import locate_images
+from focus_pl.files.source import Data
 from focus_pl.focus import FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.scope import read_fact_lists
 from focus_pl.language.selection import split_facts
@@ -23,7 +25,7 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
     """One item for each image and focus.
 
     Args:
-        facts: The JSON or JSON Lines file of Include and Avoid lists. Null is the demo set.
+        facts: The Include and Avoid lists: a file, a folder or a Hugging Face id. Null is the demo set.
         images: The folder of the images. Null looks beside the file, and in images/ there.
         fields: The file's own names for any of the fields image, focus, include, avoid, source, importance
             and objects.
@@ -36,7 +38,7 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
 
     def __init__(
         self,
-        facts: Path | None = None,
+        facts: Data | None = None,
         images: Path | None = None,
         *,
         fields: dict[str, str] | None = None,
@@ -45,10 +47,11 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
         allow_overlap: bool = False,
         focuses: FocusTable | None = None,
     ) -> None:
-        super().__init__(str(facts or "the demo set"), batch_size, allow_overlap)
-        require(facts or not images, "data.images is set, but data.facts is not")
-        self._facts, self._images = facts, images
-        listed = read_fact_lists(Path(facts or demo.FACT_LISTS), fields)
+        source = None if facts is None else open_source(facts, "test")
+        super().__init__(str(source or "the demo set"), batch_size, allow_overlap)
+        require(source or not images, "data.images is set, but data.facts is not")
+        self._facts, self._images = source, images
+        listed = read_fact_lists(source or demo.FACT_LISTS, fields)
         if select:
             listed = [lists for name in dict.fromkeys(select) for lists in self._selected(name, listed, focuses)]
         self.items = [Item(lists.image, lists.focus, lists, lists.source) for lists in listed if lists.include]
@@ -59,7 +62,7 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
 
     def locate(self) -> dict[str, Path]:
         names = [item.image for item in self.items]
-        return locate_images(names, Path(self._facts), self._images) if self._facts else demo.photographs(names)
+        return locate_images(names, self._facts, self._images) if self._facts else demo.photographs(names)
 
     @cached_property
     def other_lists(self) -> dict[tuple[str, str], FactLists]:
@@ -74,7 +77,7 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
     def training_file(self) -> Path:
         if not self._facts:
             return Path(demo.SCENES)
-        beside = [Path(self._facts).expanduser().with_name(name) for name in ("train.jsonl", "train.json")]
+        beside = [self._facts.path.expanduser().parent / name for name in ("train.jsonl", "train.json")]
         require(any(map(Path.exists, beside)), f"there is no {beside[0]}; give model.training_data")
         return next(filter(Path.exists, beside))
 

@@ -4,14 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from focus_pl.datamodules.bad_images import SKIP_REMEDY, good_images
 from focus_pl.datamodules.batches import RecordDataModule, TrainingBatches, nth_index, run_seed
 from focus_pl.datamodules.keep_out import if_present
 from focus_pl.errors import require
-from focus_pl.files.images import locate_images
+from focus_pl.files.data_sets import open_source
+from focus_pl.files.images import find_images, locate_images
 from focus_pl.files.overlap import check_no_overlap, image_hashes
+from focus_pl.files.source import Data
 from focus_pl.focus import GENERAL, FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.captions import read_captions
-from focus_pl.formats.scope import read_test_images
+from focus_pl.formats.keep_out import read_test_images
 from focus_pl.utils.seeds import digest
 
 
@@ -25,11 +28,14 @@ class COCOSFTDataModule(RecordDataModule):
     """Images with a caption for each focus. An image's captions train together, so it is encoded once.
 
     Args:
-        captions: JSON, JSON Lines or CSV records with image, focus and caption, or LLaVA conversations.
+        captions: Records of image, focus and caption, or conversations: a file, a folder or a Hugging Face id.
             A caption with no focus and no prompt of its own is general.
         images: The folder of the images. Null looks beside the file, and in images/ there.
+        split: The records to take, where they name their split. Null is train for a data set with splits of its
+            own, such as Karpathy's, and otherwise all.
         keep_out: A SCoPE file or a folder, whose images must not be among these.
         keep_out_if_present: Stands in for a null keep_out. If it does not exist, there is only a warning.
+        skip_bad_images: Leave out the captions whose image is missing or broken, and say how many.
         allow_overlap: Train even if the images that are kept out are among these.
         images_per_step: Images in one update, over all processes.
         focuses: Added or changed focuses.
@@ -37,11 +43,13 @@ class COCOSFTDataModule(RecordDataModule):
 
     def __init__(
         self,
-        captions: Path,
+        captions: Data,
         images: Path | None = None,
         *,
-        keep_out: Path | None = None,
+        split: str | None = None,
+        keep_out: Data | None = None,
         keep_out_if_present: Path | None = None,
+        skip_bad_images: bool = False,
         allow_overlap: bool = False,
         images_per_step: int = 8,
         focuses: FocusTable | None = None,
@@ -51,19 +59,22 @@ class COCOSFTDataModule(RecordDataModule):
         self._images_per_step = images_per_step
         keep_out = keep_out or if_present(keep_out_if_present)
         self.focuses = resolve_focuses(focuses)
-        pairs = defaultdict(list)
-        for number, caption in enumerate(read_captions(Path(captions)), 1):
-            require(caption.text, f"{captions}, record {number}: the caption is empty")
-            focus = find_focus(caption.focus or GENERAL.name, self.focuses, f"{captions}, record {number}: ")
+        source, pairs = open_source(captions, split or "train"), defaultdict(list)
+        for number, caption in enumerate(read_captions(source, split, for_training=True), 1):
+            require(caption.text, f"{source}, record {number}: the caption is empty")
+            focus = find_focus(caption.focus or GENERAL.name, self.focuses, f"{source}, record {number}: ")
             pairs[caption.image].append(
                 (focus.prompt if caption.focus else caption.prompt or focus.prompt, caption.text)
             )
-        paths = locate_images(pairs, Path(captions), images)
-        self.trained_on = image_hashes(paths)
+        if skip_bad_images:
+            paths = good_images(pairs, find_images(pairs, source, images), "examples")
+        else:
+            paths = locate_images(pairs, source, images)
+        self.trained_on = image_hashes(paths, SKIP_REMEDY)
         if keep_out and not allow_overlap:
-            check_no_overlap(self.trained_on, read_test_images(Path(keep_out)), f"training images are in {keep_out}")
+            check_no_overlap(self.trained_on, read_test_images(keep_out), f"training images are in {keep_out}")
         self.settings = {"images_per_step": images_per_step, "captions": digest(sorted(pairs.items()))}
-        self._images = [CaptionedImage(paths[name], tuple(pairs[name])) for name in sorted(pairs)]
+        self._images = [CaptionedImage(paths[name], tuple(pairs[name])) for name in sorted(paths)]
 
     def train_dataloader(self) -> TrainingBatches[CaptionedImage]:
         def example(n: int) -> CaptionedImage:

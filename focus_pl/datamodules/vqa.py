@@ -4,7 +4,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item, sample_images
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.images import locate_images
+from focus_pl.files.source import Data
 from focus_pl.focus import GENERAL
 from focus_pl.formats.questions import VisualQuestion, read_questions
 
@@ -15,7 +17,7 @@ class VQADataModule(BenchmarkDataModule[Questions]):
     """One item an image, under the general focus, with all its questions.
 
     Args:
-        questions: The questions of VQA v2 or of GQA.
+        questions: The questions of VQA v2 or of GQA, or records of an image, a question and its answers.
         images: The folder of the images. Null looks beside the file, and in images/ there.
         annotations: VQA v2's file of answers. GQA's questions hold their own.
         count: Take a sample of this many images, the same in every run. Null takes all.
@@ -25,7 +27,7 @@ class VQADataModule(BenchmarkDataModule[Questions]):
 
     def __init__(
         self,
-        questions: Path,
+        questions: Data,
         images: Path | None = None,
         *,
         annotations: Path | None = None,
@@ -33,8 +35,8 @@ class VQADataModule(BenchmarkDataModule[Questions]):
         batch_size: int = 16,
         allow_overlap: bool = False,
     ) -> None:
-        super().__init__(str(questions), batch_size, allow_overlap)
-        self._questions, self._images = Path(questions), images
+        self._questions, self._images = open_source(questions, "test"), images
+        super().__init__(str(self._questions), batch_size, allow_overlap)
         listed, asked = read_questions(self._questions, Path(annotations) if annotations else None), defaultdict(list)
         for question in listed:
             if question.answers:

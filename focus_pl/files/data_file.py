@@ -1,16 +1,19 @@
 """A data file being read: its records, errors and warnings."""
 
+import difflib
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 from focus_pl.errors import UserError, require, short_list
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.json_text import json_members, json_records
-from focus_pl.files.record import Record
-from focus_pl.files.sheets import parse_csv
+from focus_pl.files.record import IMAGE_FIELDS, TEXT_FIELDS, Record
+from focus_pl.files.sheets import Columns, parse_csv
+from focus_pl.files.source import Data, Source
 from focus_pl.files.text import read_text
 
 log = logging.getLogger(__name__)
@@ -22,11 +25,13 @@ Entries = Iterable[tuple[str, Any]]  # each record's place in the file, and its 
 class DataFile:
     """The first faulty record is an error. With `keep_going`, each is listed in `errors` and left out."""
 
-    def __init__(self, path: Path, keep_going: bool = False) -> None:
-        self.path, self.text = path, read_text(path)
+    def __init__(self, data: Data | Source, keep_going: bool = False) -> None:
+        self.source = open_source(data)
+        self.path, self.text = self.source.path, self.source.text or read_text(self.source.path)
         self.errors: list[str] = []
         self._keep_going = keep_going
         self._notes: dict[str, list[str]] = defaultdict(list)
+        self._unread: dict[str, str] = {}
 
     @cached_property
     def opening(self) -> str:
@@ -43,7 +48,7 @@ class DataFile:
             return Record(content, f"{self.path}, {place}")
         raise UserError(f"{self.path} holds no records")
 
-    def records(self, columns: tuple[str, ...] = ("image", "caption")) -> Entries:
+    def records(self, columns: Columns = (IMAGE_FIELDS, TEXT_FIELDS)) -> Entries:
         """Of a JSON array, of JSON Lines, or of CSV with at least these columns."""
         rows = json_records(self.text, self.path) if self.is_json else parse_csv(self.text, self.path, columns)
         return numbered("record", rows)
@@ -75,8 +80,17 @@ class DataFile:
         """Record a warning about something that a reader skipped."""
         self._notes[what].append(where.removeprefix(f"{self.path}, "))
 
+    def note_unread(self, record: Record, known: Set[str]) -> None:
+        """A misspelt field would otherwise be lost in silence."""
+        for name in record.others(known):
+            if name not in self._unread:
+                close = difflib.get_close_matches(name.lower(), known, 1, 0.7)
+                self._unread[name] = repr(name) + "".join(f" (is it {each!r}?)" for each in close)
+
     def warnings(self) -> list[str]:
-        return [f"{self.path}: {what} ({len(places)}): {short_list(places)}" for what, places in self._notes.items()]
+        notes = [f"{what} ({len(places)}): {short_list(places)}" for what, places in self._notes.items()]
+        notes += [f"fields that are not read: {short_list(self._unread.values(), 20)}"] if self._unread else []
+        return [f"{self.path}: {note}" for note in notes]
 
     def read(self, reader: Callable[["DataFile"], T]) -> T:
         found = reader(self)

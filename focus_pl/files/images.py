@@ -12,6 +12,7 @@ from PIL import Image
 
 from focus_pl.errors import require, short_list
 from focus_pl.files.pixels import decode, padded
+from focus_pl.files.source import Source
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def visible_files(top: Path) -> Iterator[Path]:
                 log.warning("Left out %s, a link to nothing", path)
 
 
-def locate_images(names: Iterable[str], listing: Path, folder: Path | None) -> dict[str, Path]:
+def locate_images(names: Iterable[str], listing: Path | Source, folder: Path | None) -> dict[str, Path]:
     """The file of each image that the file `listing` names."""
     unique = list(dict.fromkeys(names))
     found = find_images(unique, listing, folder)
@@ -81,37 +82,46 @@ def locate_images(names: Iterable[str], listing: Path, folder: Path | None) -> d
     require(
         not missing,
         f"{len(missing)} of the {len(unique)} images in {listing} are not in "
-        f"{' or '.join(map(str, _folders(listing, folder)))}: {short_list(missing)}. "
+        f"{' or '.join(map(str, _folders(listing, folder))) or 'it'}: {short_list(missing)}. "
         "The option `images` sets the folder",
     )
     return found
 
 
-def find_images(names: Collection[str], listing: Path, folder: Path | None) -> dict[str, Path]:
+def find_images(names: Collection[str], listing: Path | Source, folder: Path | None) -> dict[str, Path]:
     """The files that are there. With no folder given, they lie beside the listing or in `images/` there."""
     for name in names:
         require(not leaves_folder(name), f"{listing}: the image path {name!r} leaves the image folder")
-    return max((_find_in(place, names) for place in _folders(listing, folder)), key=len)
+    held = listing.embedded if isinstance(listing, Source) else {}
+    index = ImageIndex(held)
+    found = {name: held[known] for name in names if held and (known := index.find(name))}
+    rest = [name for name in names if name not in found]
+    found |= max((_find_in(place, rest) for place in _folders(listing, folder)), key=len, default={})
+    return {name: found[name] for name in names if name in found}
 
 
 def leaves_folder(name: str) -> bool:
     return name.startswith("/") or name[1:3] == ":/" or ".." in name.split("/")
 
 
-def _folders(listing: Path, folder: Path | None) -> list[Path]:
-    beside = listing.expanduser().parent
-    return [Path(folder).expanduser()] if folder else [beside, beside / "images"]
+def _folders(listing: Path | Source, folder: Path | None) -> list[Path]:
+    if folder:
+        return [Path(folder).expanduser()]
+    beside = listing.folder if isinstance(listing, Source) else listing.expanduser().parent
+    return [beside, beside / "images"] if beside else []
 
 
 def _find_in(folder: Path, names: Collection[str]) -> dict[str, Path]:
     """A name that is no file's is looked for as an id, and in any letter case."""
-    found = {name: folder / name for name in names if os.path.isfile(folder / name)}  # noqa: PTH113 (any name is safe)
+    # A name may begin with the folder's own, as Karpathy's val2014/1.jpg does.
+    tried = ((name, folder / each) for name in names for each in (name.removeprefix(f"{folder.name}/"), name))
+    found = {name: path for name, path in tried if os.path.isfile(path)}  # noqa: PTH113 (any name is safe)
     if rest := [name for name in names if name not in found]:
         inner = {folder / PurePosixPath(name).parent for name in rest} | {folder / part for part in _VISUAL_GENOME}
         files = (path for place in inner if os.path.isdir(place) for path in place.iterdir())  # noqa: PTH112
         index = ImageIndex(path.relative_to(folder).as_posix() for path in files if path.suffix.lower() in SUFFIXES)
         found |= {name: folder / file for name in rest if (file := index.find(name))}
-    return {name: found[name] for name in names if name in found}
+    return found
 
 
 def image_id(name: str) -> str:

@@ -20,7 +20,7 @@ ImageHashes = Sequence[Sequence[str]]
 def image_hashes(paths: Mapping[str, Path], remedy: str = "") -> list[list[str]]:
     """This decodes each image, and so finds the broken ones before a run does."""
     hashes = _content_hashes(paths)
-    broken = [str(error) for error in hashes.values() if isinstance(error, UserError)]
+    broken = [with_name(name, error) for name, error in hashes.items() if isinstance(error, UserError)]
     require(not broken, short_list(broken, 5) + remedy)
     return [[name, str(content)] for name, content in hashes.items()]
 
@@ -49,6 +49,11 @@ def shared_images(own: ImageHashes, others: ImageHashes) -> dict[str, str]:
 def check_no_overlap(own: ImageHashes, others: ImageHashes, what: str) -> None:
     shared = shared_images(own, others)
     require(not shared, f"{len(shared)} {what}: {short_list(shared.values())}. `--data.allow_overlap true` allows it")
+
+
+def with_name(name: str, error: UserError) -> str:
+    """The file of an image that a record held has no name that its owner knows."""
+    return str(error) if name in str(error) else f"{name}: {error}"
 
 
 def _content_hashes(paths: Mapping[str, Path]) -> dict[str, str | UserError]:

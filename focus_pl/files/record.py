@@ -2,20 +2,29 @@
 
 import math
 import reprlib
+from collections.abc import Set
 from typing import Any
 
 from focus_pl.errors import UserError, short_list
+
+# The names that data sets give to a record's image, and to its caption. The first that a record has is read.
+IMAGE_FIELDS = (
+    *("image", "image_id", "imageid", "file_name", "filename", "image_file", "image_name", "image_path"),
+    *("img", "img_path", "filepath", "file_path", "path", "jpg", "jpeg", "png", "webp"),
+)
+TEXT_FIELDS = ("caption", "captions", "text", "sentences", "caption_str", "description", "txt", "comment", "title")
 
 
 class Record:
     """A JSON object or a CSV row. Field names are read without regard to case or stray spaces."""
 
-    __slots__ = ("_fields", "_is_plain", "where")  # a dataset has millions
+    __slots__ = ("_fields", "_is_plain", "content", "where")  # a dataset has millions
 
     def __init__(self, content: Any, where: str) -> None:
         self.where = where
         if not isinstance(content, dict):
             raise self.error(f"expected an object with named fields, found {_show(content)}")
+        self.content: dict[str, Any] = content
         self._fields, self._is_plain = content, False
 
     def error(self, cause: str) -> UserError:
@@ -27,6 +36,15 @@ class Record:
         if not self._is_plain:
             self._fields, self._is_plain = {_key(key): value for key, value in self._fields.items()}, True
         return _key(name) in self._fields
+
+    def has_any(self, *names: str) -> bool:
+        return any(map(self.has, names))
+
+    def others(self, known: Set[str]) -> list[str]:
+        """The fields that hold something and are not among these."""
+        if self.content.keys() <= known:
+            return []
+        return [name for name, value in self.content.items() if _key(name) not in known and value not in (None, "")]
 
     def names(self) -> str:
         return short_list(self._fields, 12) or "no fields"
@@ -94,6 +112,8 @@ class Record:
 
     def items(self, name: str) -> list[Any]:
         value = self.value(name)
+        if is_columns(value):
+            return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
         if value is not None and not isinstance(value, list):
             raise self.error(f"{name!r} must be a list, found {_show(value)}")
         return value or []
@@ -108,6 +128,13 @@ class Record:
         except (TypeError, ValueError, OverflowError):
             pass
         raise self.error(f"{name!r} must be a number, found {_show(value)}")
+
+
+def is_columns(value: Any) -> bool:
+    """`datasets` can store a list of objects as an object of lists."""
+    if not isinstance(value, dict) or not all(isinstance(column, list) for column in value.values()):
+        return False
+    return len({len(column) for column in value.values()}) == 1
 
 
 def _key(name: str) -> str:

@@ -9,16 +9,20 @@ from focus_pl.errors import UserError, require
 
 TITLE_LINES = 20  # allowed above the header
 
+Columns = Sequence[str | tuple[str, ...]]  # a tuple holds the names that one column may have
 
-def parse_csv(text: str, path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
+
+def parse_csv(text: str, path: Path, columns: Columns) -> list[dict[str, str]]:
     """The rows under the first line that names all `columns`, whatever the delimiter. `x_id` serves for `x`."""
+    wanted = [(column, f"{column}_id") if isinstance(column, str) else column for column in columns]
     lines = text.split("\n")
     for start, line in enumerate(lines[:TITLE_LINES]):
         for delimiter in ",;\t|":
             header = [cell.strip().strip('"').strip().lower() for cell in line.split(delimiter)]
-            if all(column in header or f"{column}_id" in header for column in columns):
+            if not any(set(names).isdisjoint(header) for names in wanted):
                 return _rows("\n".join(lines[start + 1 :]), start + 1, header, delimiter, path)
-    raise UserError(f"{path} is neither JSON nor CSV with the columns {', '.join(columns)}: it begins {lines[0]!r:.60}")
+    shown = ", ".join(names[0] for names in wanted)
+    raise UserError(f"{path} is neither JSON nor CSV with the columns {shown}: it begins {lines[0]!r:.60}")
 
 
 def as_csv(rows: Iterable[Sequence[str | float | None]]) -> str:

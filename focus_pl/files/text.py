@@ -21,7 +21,7 @@ _MARKS = (
 )
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+def read_text(path: Path, limit: int = MAX_BYTES, may_be_empty: bool = False) -> str:
     too_large = f"{path} is larger than the limit of {limit >> 20} MiB"
     try:
         size = path.expanduser().stat().st_size
@@ -31,6 +31,9 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
     require(len(data) <= limit, too_large)
+    require(
+        not data.startswith((b"PK\3\4", b"\x1f\x8b")), f"{path} is an archive or a workbook; unpack it, or save CSV"
+    )
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
     try:
         text = data.decode(encoding)
@@ -38,7 +41,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}, line {line}: this is not {encoding} text; save the file as UTF-8") from error
     require("\0" not in text, f"{path} is not UTF-8 text: it holds NUL bytes")
-    require(text and not text.isspace(), f"{path} is empty")
+    require(may_be_empty or (text and not text.isspace()), f"{path} is empty")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

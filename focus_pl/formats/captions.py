@@ -1,14 +1,24 @@
-"""Captions: `{image: caption}`, COCO results, JSON or CSV records, or chat conversations."""
+"""Captions, in any layout of records or as chat conversations."""
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
-from focus_pl.errors import require
-from focus_pl.files.data_file import DataFile, Entries
+from focus_pl.errors import require, short_list
+from focus_pl.files.data_file import DataFile
 from focus_pl.files.record import Record
+from focus_pl.files.source import Data, Source
+from focus_pl.focus import BUILT_IN
+from focus_pl.formats.caption_layouts import REFERENCE_FORMATS, each_captioned, texts_of
+from focus_pl.formats.conversations import first_exchange
 from focus_pl.formats.detect import Format, described, detect
+from focus_pl.formats.fields import BOOKKEEPING, image_of, in_split, note_language
 from focus_pl.formats.labels import focus_captions
+
+# What is read, and what this project's own outputs hold besides.
+_KNOWN = BOOKKEEPING | {
+    *("caption", "focus", "prompt", "split", "tokens", "cut_off", "model", "patches", "source", "scores"),
+    *("step", "entropy", "reward", "advantage", "components"),
+}
 
 
 @dataclass(frozen=True)
@@ -21,61 +31,56 @@ class Caption:
     cut_off: bool = False
 
 
-def read_captions(path: Path) -> list[Caption]:
-    captions = DataFile(path).read(captions_of)
-    require(captions, f"{path} holds no conversation about one image")
+def read_captions(data: Data | Source, split: str | None = None, for_training: bool = False) -> list[Caption]:
+    """`split` selects among records that name theirs. Training takes that of its name from a file of references."""
+    file = DataFile(data)
+    if for_training and not split and detect(file) in REFERENCE_FORMATS:
+        split = "train"
+    captions = file.read(partial(captions_of, split=split))
+    require(
+        captions,
+        f"{file.path} holds no caption"
+        + (f" of the split {split!r}" if split else ", or conversation about one image"),
+    )
     return captions
 
 
-def captions_of(file: DataFile) -> list[Caption]:
-    kind = detect(file)
-    if kind is Format.CONVERSATIONS:
-        return file.each(partial(_first_exchange, file))
-    if kind is Format.LABELS:
-        return [caption for own in file.each(_labelled) for caption in own]
-    require(kind in (Format.CAPTIONS, None), f"{file.path} is no file of captions: {described(file)}")
-    return file.each(_caption, caption_entries(file))
+def captions_of(file: DataFile, split: str | None = None) -> list[Caption]:
+    kind, splits = detect(file), set()
+
+    def read(record: Record, image: str = "", field: str = "") -> list[Caption] | None:
+        if not in_split(record, split):
+            return None
+        splits.add(str(record.get("split")))
+        if kind is Format.CONVERSATIONS:
+            found = first_exchange(file, record)
+            return [Caption(found.image, found.answer, prompt=found.prompt or None)] if found else None
+        if kind is Format.LABELS:
+            return [Caption(image_of(record), text, focus) for focus, text in focus_captions(record).items()]
+        captions = _captions(record, image, field)
+        if kind not in REFERENCE_FORMATS:
+            file.note_unread(record, _KNOWN | {field} if record.has(field) else _KNOWN | BUILT_IN.keys())
+        return captions
+
+    if kind in (Format.CONVERSATIONS, Format.LABELS):
+        listed = file.each(read)
+    else:
+        is_known = kind in (Format.CAPTIONS, *REFERENCE_FORMATS, None)
+        require(is_known, f"{file.path} is no file of captions: {described(file)}")
+        listed = each_captioned(file, kind, read, split)
+    if len(splits) > 1 and not split:
+        file.note("took the records of every split", short_list(sorted(splits), 5))
+    captions = [caption for own in listed for caption in own]
+    for caption in captions:
+        note_language(file, [caption.text], caption.image)
+    return captions
 
 
-def caption_entries(file: DataFile) -> Entries:
-    """Records with an image and a caption, which `{image: caption}` is turned into."""
-    if file.opening == "{" and not any(map(file.first.has, ("image", "image_id", "caption"))):
-        return ((repr(image), {"image": image, "caption": caption}) for image, caption in file.members())
-    return file.records()
-
-
-def image_of(record: Record) -> str:
-    return record.image(record.first_of("image", "image_id"))
-
-
-def _caption(record: Record) -> Caption:
-    tokens = record.get("tokens")
-    return Caption(
-        image_of(record),
-        record.text("caption"),
-        record.optional_text("focus"),
-        record.optional_text("prompt"),
-        tokens if type(tokens) is int else None,
-        record.get("cut_off") is True,
-    )
-
-
-def _labelled(record: Record) -> list[Caption]:
-    return [Caption(image_of(record), text, focus) for focus, text in focus_captions(record).items()]
-
-
-def _first_exchange(file: DataFile, record: Record) -> Caption | None:
-    """LLaVA's `conversations`, or `messages`. Later turns lean on earlier ones, so they are no captions."""
-    images = record.optional_texts(record.first_of("image", "images"))
-    if len(set(images)) != 1:
-        file.note("left out conversations with no image, or with several", record.where)
-        return None
-    turns = record.records(record.first_of("conversations", "messages"), "turn")
-    spoken = [(t.name(t.first_of("from", "role")).lower(), t.text(t.first_of("value", "content"))) for t in turns]
-    spoken = [(role, text) for role, text in spoken if role != "system"]
-    if [role in ("human", "user") for role, _ in spoken[:2]] != [True, False]:
-        raise record.error("a conversation must begin with the user's turn and an answer")
-    if len(spoken) > 2:
-        file.note("took only the first exchange of longer conversations", record.where)
-    prompt = spoken[0][1].replace("<image>", "").strip()
-    return Caption(images[0].replace("\\", "/"), spoken[1][1], prompt=prompt or None)
+def _captions(record: Record, image: str, field: str) -> list[Caption]:
+    """The text may be a list of several, or each focus may have a field of its own."""
+    if not record.has(field) and record.has_any(*BUILT_IN):
+        return [Caption(image, text, focus) for focus in BUILT_IN for text in record.optional_texts(focus)]
+    texts = texts_of(record, field) if isinstance(record.value(field), list | dict) else [record.text(field)]
+    focus, prompt, tokens = record.optional_text("focus"), record.optional_text("prompt"), record.get("tokens")
+    tokens, cut_off = tokens if type(tokens) is int else None, record.get("cut_off") is True
+    return [Caption(image, text, focus, prompt, tokens, cut_off) for text in texts or [""]]

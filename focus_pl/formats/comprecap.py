@@ -2,11 +2,13 @@
 
 import base64
 import zlib
+from functools import partial
 from typing import Any
 
 from focus_pl.errors import UserError
 from focus_pl.files.data_file import DataFile
 from focus_pl.files.record import Record
+from focus_pl.formats.fields import BOOKKEEPING, image_of, note_language
 from focus_pl.formats.graphs import normalize_text
 from focus_pl.formats.labels import focus_captions
 from focus_pl.scene import Box, Region, Scene, SceneObject
@@ -14,10 +16,14 @@ from focus_pl.scene import Box, Region, Scene, SceneObject
 MAX_MASK_PIXELS = 179_000_000  # as for an image
 
 _TAGS: dict[str, Region] = {"foreground": "foreground", "main": "foreground", "background": "background"}
+_SCENE_FIELDS = BOOKKEEPING | {"info", "objects", "captions", "facts", "source"}
+_OBJECT_FIELDS = BOOKKEEPING | {
+    *("category", "short_description", "extend_description", "relation", "tags", "attributes", "box", "mask_out")
+}
 
 
 def read_comprecap(file: DataFile) -> list[Scene]:
-    return file.each(_scene)
+    return file.each(partial(_scene, file))
 
 
 def as_record(item: SceneObject) -> dict[str, Any]:
@@ -46,30 +52,37 @@ def mask_share(mask: str) -> float:
     return 1 - pixels.count(0) / len(pixels)
 
 
-def _scene(record: Record) -> Scene:
-    image, objects = record.image("image"), record.records("info", "object")
+def _scene(file: DataFile, record: Record) -> Scene:
+    image, objects = image_of(record), record.records("info", "object")
     if not objects:
         raise record.error("'info' must be a list of at least one object")
+    file.note_unread(record, _SCENE_FIELDS)
+    items = tuple(_object(file, item) for item in objects)
+    note_language(file, [" ".join(" ".join((i.category, i.description or "", *i.relations)) for i in items)], image)
     visible = tuple(SceneObject(normalize_text(name)) for name in record.optional_texts("objects"))
     captions = focus_captions(record) if isinstance(record.get("captions"), dict) else {}
-    return Scene(image, tuple(map(_object, objects)), visible, tuple(captions.items()))
+    return Scene(image, items, visible, tuple(captions.items()))
 
 
-def _object(record: Record) -> SceneObject:
+def _object(file: DataFile, record: Record) -> SceneObject:
+    file.note_unread(record, _OBJECT_FIELDS)
     return SceneObject(
         category=normalize_text(record.name("category")),
         description=record.optional_text("extend_description") or record.optional_text("short_description"),
         relations=record.optional_texts("relation"),
-        region=_region(record),
+        region=_region(file, record),
         attributes=record.optional_texts("attributes"),
         box=Box(*record.numbers("box", 4)) if record.get("box") else None,
         mask=record.optional_text("mask_out"),
     )
 
 
-def _region(record: Record) -> Region | None:
-    tags = record.optional_texts("tags")
-    regions = {_TAGS.get(tag.lower()) for tag in tags}
-    if None in regions or len(regions) > 1:
-        raise record.error(f"'tags' must be one of {', '.join(_TAGS)}, found {', '.join(tags)!r}")
+def _region(file: DataFile, record: Record) -> Region | None:
+    tags = [tag.lower() for tag in record.optional_texts("tags")]
+    for tag in tags:
+        if tag not in _TAGS:
+            file.note(f"left out tags that are none of {', '.join(_TAGS)}", f"{record.where} ({tag})")
+    regions = {_TAGS[tag] for tag in tags if tag in _TAGS}
+    if len(regions) > 1:
+        raise record.error(f"'tags' must give one region, found {', '.join(tags)!r}")
     return next(iter(regions), None)

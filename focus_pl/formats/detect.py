@@ -1,9 +1,13 @@
 """Tells a file's format by its content."""
 
 from enum import StrEnum
+from itertools import islice
 
 from focus_pl.files.data_file import DataFile
-from focus_pl.files.record import Record
+from focus_pl.files.record import TEXT_FIELDS, Record
+from focus_pl.focus import BUILT_IN
+from focus_pl.formats.fields import has_image, is_image_name
+from focus_pl.formats.nested import per_focus
 
 
 class Format(StrEnum):
@@ -16,10 +20,12 @@ class Format(StrEnum):
     CAPTIONS = "captions"
     CONVERSATIONS = "conversations"
     COCO_CAPTIONS = "coco-captions"
+    KARPATHY = "karpathy"
     DOCCI = "docci"
     IMAGE_IN_WORDS = "imageinwords"
     PARAGRAPHS = "image-paragraphs"
     REFERENCES = "references"
+    QUESTIONS = "questions"
     VQA_QUESTIONS = "vqa-questions"
     VQA_ANNOTATIONS = "vqa-annotations"
     GQA_QUESTIONS = "gqa-questions"
@@ -39,9 +45,8 @@ _RECORDS = {
     ("image", "DOCCI"): Format.IMAGE_IN_WORDS,
     ("image_id", "paragraph"): Format.PARAGRAPHS,
     ("caption",): Format.CAPTIONS,
-    ("image_id", "width", "height"): Format.IMAGE_DATA,
-    ("questions",): Format.VQA_QUESTIONS,
 }
+EXCHANGES = (("prompt", "completion"), ("instruction", "output"), ("query", "response"))
 _ANNOTATIONS = {"caption": Format.COCO_CAPTIONS, "bbox": Format.COCO_INSTANCES, "answers": Format.VQA_ANNOTATIONS}
 _MEMBERS = {"objects": Format.GQA, "imageId": Format.GQA_QUESTIONS}
 
@@ -54,14 +59,43 @@ def detect(file: DataFile) -> Format | None:
     if isinstance(value, dict) and (found := _marked(Record(value, str(file.path)), _MEMBERS)):
         return found
     first = file.first
-    if first.has("image") and any(isinstance(first.get(name), dict) for name in ("captions", "facts")):
-        return Format.LABELS
+    if has_image(first) and any(isinstance(first.get(name), dict) for name in ("captions", "facts")):
+        return Format.LABELS if _has_bare_facts(first) or not per_focus(first, {}) else Format.SCOPE
     if found := next((kind for fields, kind in _RECORDS.items() if all(map(first.has, fields))), None):
         return found
+    if any(all(map(first.has, pair)) for pair in EXCHANGES):
+        return Format.CONVERSATIONS
+    if has_image(first):
+        return _about_an_image(first)
+    if first.has("questions"):
+        return Format.VQA_QUESTIONS
     if first.has("annotations"):
         return next((_marked(record, _ANNOTATIONS) for record in _head(first, "annotations")), None)
-    if file.opening == "{" and not first.has("image") and not first.has("image_id"):  # keyed by image
-        return Format.CAPTIONS if isinstance(value, str) else Format.REFERENCES if _is_texts(value) else None
+    if section := caption_section(file):
+        return Format.KARPATHY if _head(first, section)[0].has("sentences") else Format.CAPTIONS
+    return _keyed_by_image(Record({"lists": value}, str(file.path))) if is_keyed(file) else None
+
+
+def is_keyed(file: DataFile) -> bool:
+    """Whether the file is an object keyed by image. Records whose fields have unknown names look much like one."""
+    if file.opening != "{":
+        return False
+    members = list(islice(file.members(), 100))
+    keys = [key for key, _ in members]
+    if all(is_image_name(key) or key.strip().isdecimal() for key in keys):
+        return True
+    repeats = len(set(keys)) < len(keys) and len(file.first.content) > 1
+    names_an_image = any(is_image_name(value) and not is_image_name(key) for key, value in members)
+    return not (repeats or names_an_image or has_image(file.first) or file.first.has("caption"))
+
+
+def caption_section(file: DataFile) -> str | None:
+    """The field of a lone object that lists its captioned images, as in Karpathy's files and TextCaps."""
+    if file.opening == "{" and not has_image(first := file.first):
+        for name in ("images", "data"):
+            head = value[0] if isinstance(value := first.get(name), list) and value else None
+            if isinstance(head, dict) and Record(head, "").has_any(*TEXT_FIELDS):
+                return name
     return None
 
 
@@ -71,6 +105,31 @@ def described(file: DataFile) -> str:
         return f"it is not JSON, and begins {file.text[:20]!r}"
     found = detect(file)
     return f"it is in the format {found}" if found else f"its first record has the fields {file.first.names()}"
+
+
+def _about_an_image(record: Record) -> Format | None:
+    if isinstance(record.get("info"), list | dict):
+        return Format.COMPRECAP
+    if per_focus(record, {}):
+        return Format.SCOPE
+    if record.has_any("question", "questions"):
+        return Format.QUESTIONS
+    if record.has_any(*TEXT_FIELDS, *BUILT_IN):
+        return Format.CAPTIONS
+    return Format.IMAGE_DATA if all(map(record.has, ("image_id", "width", "height"))) else None
+
+
+def _keyed_by_image(entry: Record) -> Format | None:
+    value = entry.value("lists")
+    if per_focus(entry, {}):
+        return Format.SCOPE
+    if isinstance(value, str) or (isinstance(value, dict) and Record(value, "").has_any(*TEXT_FIELDS, *BUILT_IN)):
+        return Format.CAPTIONS
+    return Format.REFERENCES if _is_texts(value) else None
+
+
+def _has_bare_facts(record: Record) -> bool:
+    return isinstance(facts := record.get("facts"), dict) and all(map(_is_texts, facts.values()))
 
 
 def _marked(record: Record, marks: dict[str, Format]) -> Format | None:

@@ -5,6 +5,8 @@ from focus_pl.files.record import Record
 from focus_pl.formats.graphs import Cleaning, Graph, normalize_text, read_node, read_size
 from focus_pl.scene import Scene
 
+_OBJECT_FIELDS = frozenset({"name", "names", "attributes", "relations", "x", "y", "w", "h"})
+
 
 def read_gqa(file: DataFile, cleaning: Cleaning | None) -> list[Scene]:
     entries = ((f"image {key}", {"image": key, "scene": value}) for key, value in file.members())
@@ -19,6 +21,7 @@ def _graph(file: DataFile, entry: Record) -> Graph:
     ids = {key.strip() for key in objects}
     for key, content in objects.items():
         item = Record(content, f"{record.where}, object {key}")
+        file.note_unread(item, _OBJECT_FIELDS)
         graph.nodes[key.strip()] = read_node(item)
         for relation in item.records("relations", "relation") if item.has("relations") else ():
             if (target := relation.name("object")) in ids:

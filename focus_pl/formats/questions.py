@@ -1,14 +1,17 @@
-"""Questions about images: VQA v2's two files, and GQA's one."""
+"""Questions about images: VQA v2's two files, GQA's one, and records of an image and a question."""
 
 from collections import Counter
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from focus_pl.errors import require, short_list
+from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.data_file import DataFile, numbered
 from focus_pl.files.record import Record
+from focus_pl.files.source import Data, Source
 from focus_pl.formats import coco
 from focus_pl.formats.detect import Format, described, detect
+from focus_pl.formats.fields import image_of
 
 
 class VisualQuestion(NamedTuple):
@@ -18,15 +21,18 @@ class VisualQuestion(NamedTuple):
     answers: tuple[str, ...] = ()  # VQA keeps them in its annotations file
 
 
-def read_questions(path: Path, annotations: Path | None) -> list[VisualQuestion]:
+def read_questions(data: Data | Source, annotations: Path | None) -> list[VisualQuestion]:
     """Some have their answers."""
-    file = DataFile(path)
-    kind = detect(file)
-    require(kind in (Format.GQA_QUESTIONS, Format.VQA_QUESTIONS), f"{path} holds no questions: {described(file)}")
-    questions = file.read(gqa_questions if kind is Format.GQA_QUESTIONS else vqa_questions)
-    twice = [name for name, count in Counter(question.id for question in questions).items() if count > 1]
+    file = DataFile(data)
+    kind, path = detect(file), file.path
+    if kind not in READERS:
+        raise UserError(f"{path} holds no questions: {described(file)}")
+    questions = file.read(READERS[kind])
+    twice = [name for name, times in Counter(question.id for question in questions).items() if times > 1]
     require(not twice, f"{path} has a second question with the id {short_list(twice)}")
-    require(annotations or kind is Format.GQA_QUESTIONS, f"{path} holds VQA's questions, and needs data.annotations")
+    require(
+        annotations or kind is not Format.VQA_QUESTIONS, f"{path} holds VQA's questions, and needs data.annotations"
+    )
     if annotations:
         other = DataFile(annotations)
         require(detect(other) is Format.VQA_ANNOTATIONS, f"{annotations} holds no VQA answers: {described(other)}")
@@ -59,3 +65,24 @@ def gqa_questions(file: DataFile) -> list[VisualQuestion]:
         return VisualQuestion(entry.name("id"), record.image("imageId"), record.name("question"), answers)
 
     return file.each(read, ((f"question {key}", {"id": key, "question": value}) for key, value in file.members()))
+
+
+def question_records(file: DataFile) -> list[VisualQuestion]:
+    """One record a question, or one an image with its `questions`."""
+    numbers = count(1)
+
+    def question(image: str, record: Record) -> VisualQuestion:
+        field, answers = record.first_of("question_id", "id"), record.first_of("answers", "answer")
+        name = record.name(field) if record.has(field) else str(next(numbers))
+        given = value if isinstance(value := record.get(answers), list) else [] if value is None else [value]
+        each = (Record(item if isinstance(item, dict) else {"answer": item}, record.where) for item in given)
+        return VisualQuestion(name, image, record.name("question"), tuple(item.name("answer") for item in each))
+
+    def read(record: Record) -> list[VisualQuestion]:
+        asked = record.records("questions", "question") if record.has("questions") else [record]
+        return [question(image_of(record), each) for each in asked]
+
+    return [question for own in file.each(read) for question in own]
+
+
+READERS = {Format.VQA_QUESTIONS: vqa_questions, Format.GQA_QUESTIONS: gqa_questions, Format.QUESTIONS: question_records}

@@ -5,10 +5,10 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.data_file import DataFile
+from focus_pl.files.source import Data, Source
 from focus_pl.formats.coco import read_instances
 from focus_pl.formats.comprecap import read_comprecap
 from focus_pl.formats.detect import Format, described, detect
@@ -29,15 +29,19 @@ READERS = {
 }
 
 
-def read_scenes(path: Path, cleaning: Cleaning | None = None, tag: bool = True) -> list[Scene]:
+def read_scenes(data: Data | Source, cleaning: Cleaning | None = None, tag: bool = True) -> list[Scene]:
     """Cleaned scenes, by default as `Cleaning()` says. With `tag`, one that has no region tag gets them by rule."""
     with _gc_disabled():
-        scenes = DataFile(path).read(lambda file: scenes_of(file, cleaning or Cleaning()))
-        require(scenes, f"{path} has no scene with an object in it")
+        scenes = (file := DataFile(data)).read(lambda file: scenes_of(file, cleaning or Cleaning()))
+        require(scenes, f"{file.path} has no scene with an object in it")
         untagged = {scene.image for scene in scenes if tag and not any(item.region for item in scene.objects)}
         if untagged:
-            message = "%d of %d scenes have no foreground or background tags, and get them by rule; see `build regions`"
-            log.info(message, len(untagged), len(scenes))
+            log.warning(
+                "%d of %d scenes have no foreground or background tags, and get them by rule, from size and place. "
+                "The FoCUS paper had a model tag its scenes, as `build regions` can",
+                len(untagged),
+                len(scenes),
+            )
         return [with_regions(scene) if scene.image in untagged else scene for scene in scenes]
 
 

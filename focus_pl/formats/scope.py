@@ -1,17 +1,17 @@
-"""SCoPE's Include and Avoid lists: one record an image and focus."""
+"""SCoPE's Include and Avoid lists: one record an image and focus, or one an image with all its focuses."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from focus_pl.errors import require, require_known
-from focus_pl.files.data_file import DataFile
-from focus_pl.files.images import find_images, images_by_name
-from focus_pl.files.overlap import ImageHashes, image_hashes, known_image_hashes
+from focus_pl.files.data_file import DataFile, Entries
 from focus_pl.files.record import Record
-from focus_pl.formats.detect import Format, detect
+from focus_pl.files.source import Data, Source
+from focus_pl.formats.detect import Format, detect, is_keyed
+from focus_pl.formats.fields import BOOKKEEPING, has_image, image_of, note_language
 from focus_pl.formats.labels import by_focus, focus_captions
+from focus_pl.formats.nested import ALIASES, field_name, per_focus
 from focus_pl.scene import FactLists
 
 FIELDS = ("image", "focus", "include", "avoid", "source", "importance", "objects")
@@ -23,19 +23,9 @@ COMPLEMENT = {
 }
 
 
-def read_fact_lists(path: Path, fields: Mapping[str, str] | None = None) -> list[FactLists]:
-    """`fields` maps any of FIELDS to the name that the file uses for it."""
-    return DataFile(path).read(partial(fact_lists_of, fields=fields))
-
-
-def read_test_images(path: Path) -> ImageHashes:
-    """The images for training to keep out: those of a folder, or those that a SCoPE file names."""
-    if (folder := path.expanduser()).is_dir():
-        return image_hashes(images_by_name(folder))
-    file = DataFile(path)
-    require(file.first.has("image"), f"{path} has no field 'image'; give keep_out the folder of its images instead")
-    names = dict.fromkeys(file.each(lambda record: record.image("image")))
-    return known_image_hashes(names, find_images(names, path, None))
+def read_fact_lists(data: Data | Source, fields: Mapping[str, str] | None = None) -> list[FactLists]:
+    """`fields` maps any of FIELDS to the name that the file uses for it, such as `meta.origin` for a nested one."""
+    return DataFile(data).read(partial(fact_lists_of, fields=fields))
 
 
 def fact_lists_of(file: DataFile, fields: Mapping[str, str] | None = None) -> list[FactLists]:
@@ -44,14 +34,24 @@ def fact_lists_of(file: DataFile, fields: Mapping[str, str] | None = None) -> li
     for field in given:
         require_known("SCoPE field", field, FIELDS)
     require(file.is_json, f"{file.path} holds no SCoPE lists: it is not JSON")
-    if detect(file) is Format.LABELS:
+    if detect(file) is Format.LABELS and "include" not in given:
         return _labelled_lists(file)
-    names = {field: field for field in FIELDS} | given
+    known = BOOKKEEPING | {
+        *FIELDS,
+        *ALIASES["include"],
+        *ALIASES["avoid"],
+        "category",
+        "caption",
+        "split",
+        *(name.lower() for path in given.values() for name in (path, path.partition(".")[0])),
+    }
     found: dict[tuple[str, str], FactLists] = {}
     lacking: dict[tuple[str, str], Record] = {}
 
     def add(record: Record) -> None:
-        image, focus = record.image(names["image"]), record.name(names["focus"])
+        names = {field: field_name(record, field, given) for field in FIELDS}
+        image = record.image(given["image"]) if "image" in given else image_of(record)
+        focus = record.name(names["focus"])
         key = image, focus.lower() if focus.lower() in COMPLEMENT else focus
         if key in found:
             raise record.error(f"a second record for {image} under the focus {focus!r}")
@@ -63,8 +63,14 @@ def fact_lists_of(file: DataFile, fields: Mapping[str, str] | None = None) -> li
         found[key] = FactLists(*key, include, avoid, source, importance, visible, _reference(record))
         if not record.has(names["avoid"]):
             lacking[key] = record
+        file.note_unread(record, known)
+        note_language(file, include, f"{image} ({focus})")
 
-    file.each(add)
+    def add_all(record: Record) -> None:
+        for own in per_focus(_with_paths(record, given), given) or [record]:
+            add(_with_paths(own, given))
+
+    file.each(add_all, None if "image" in given else image_entries(file))
     for (image, focus), record in lacking.items():
         if complement := found.get((image, COMPLEMENT.get(focus, ""))):
             found[image, focus] = replace(found[image, focus], avoid=complement.include)
@@ -73,15 +79,36 @@ def fact_lists_of(file: DataFile, fields: Mapping[str, str] | None = None) -> li
     return list(found.values())
 
 
+def image_entries(file: DataFile) -> Entries:
+    """The file's records. An object keyed by image gives one for each key."""
+    if has_image(file.first) or not is_keyed(file):
+        return file.records()
+    fields = ((image, own if isinstance(own, dict) else {"focuses": own}) for image, own in file.members())
+    return ((repr(image), own | {"image": image}) for image, own in fields)
+
+
+def _with_paths(record: Record, given: Mapping[str, str]) -> Record:
+    """A mapped name such as `meta.origin` becomes a field of its own."""
+    found = {}
+    for path in given.values():
+        value: object = record.content
+        for name in path.split("."):
+            value = Record(value, record.where).get(name) if isinstance(value, dict) else None
+        if "." in path and value is not None:
+            found[path] = value
+    return Record(record.content | found, record.where) if found else record
+
+
 def _labelled_lists(file: DataFile) -> list[FactLists]:
     seen = set()
 
     def read(record: Record) -> list[FactLists]:
-        image, visible = record.image("image"), record.optional_texts("objects")
+        image, visible = image_of(record), record.optional_texts("objects")
         if image in seen:
             raise record.error(f"a second record for {image}")
         seen.add(image)
         facts = {focus: own.texts("facts") for focus, own in by_focus(record, "facts")}
+        note_language(file, (fact for own in facts.values() for fact in own), image)
         captions = focus_captions(record) if record.get("captions") else {}
         source = record.optional_text("source")
         return [

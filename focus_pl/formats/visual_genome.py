@@ -9,6 +9,7 @@ from focus_pl.scene import Scene
 
 PARTS = ("objects", "attributes", "relationships")
 SIZES = "image_data.json"
+_OBJECT_FIELDS = frozenset({"object_id", "merged_object_ids", "name", "names", "synsets", "attributes", *"xywh"})
 
 Aliases = dict[str, str]  # an object that release 1.4 merged into another, and that other
 
@@ -16,12 +17,17 @@ Aliases = dict[str, str]  # an object that release 1.4 merged into another, and 
 def read_visual_genome(file: DataFile, cleaning: Cleaning | None) -> list[Scene]:
     """The parts that the file lacks are read from the files beside it that have their published names."""
     graphs: dict[str, tuple[Graph, Aliases]] = {}
+    file.each(partial(_add, file, graphs))
+    if file.source.text is None:
+        _join_companions(file, graphs)
+    return [graph.scene(cleaning) for graph, _ in graphs.values()]
 
+
+def _join_companions(file: DataFile, graphs: dict[str, tuple[Graph, Aliases]]) -> None:
     def add_to_known(record: Record) -> None:
         if record.image("image_id") in graphs:  # the file may be a subset
             _add(file, graphs, record)
 
-    file.each(partial(_add, file, graphs))
     for part in PARTS:
         beside = file.path.expanduser().with_name(f"{part}.json")
         if not file.first.has(part) and beside.is_file():
@@ -30,7 +36,6 @@ def read_visual_genome(file: DataFile, cleaning: Cleaning | None) -> list[Scene]
         for image, size in read_sizes(DataFile(beside)):
             if image in graphs:
                 graphs[image][0].size = size
-    return [graph.scene(cleaning) for graph, _ in graphs.values()]
 
 
 def read_sizes(file: DataFile) -> list[tuple[str, tuple[float, float] | None]]:
@@ -39,9 +44,10 @@ def read_sizes(file: DataFile) -> list[tuple[str, tuple[float, float] | None]]:
 
 def _add(file: DataFile, graphs: dict[str, tuple[Graph, Aliases]], record: Record) -> None:
     image = record.image("image_id")
-    graph, aliases = graphs.setdefault(image, (Graph(image), {}))
+    graph, aliases = graphs.setdefault(image, (Graph(image, read_size(record) if file.source.text else None), {}))
     for part in PARTS[:2]:
         for item in record.records(part, "object") if record.has(part) else ():
+            file.note_unread(item, _OBJECT_FIELDS)
             _add_object(graph, aliases, item)
     for relationship in record.records("relationships", "relationship") if record.has("relationships") else ():
         subject, target = (_end(graph, aliases, relationship, role) for role in ("subject", "object"))

@@ -9,6 +9,7 @@ from typing import Any
 
 from focus_pl.errors import UserError
 from focus_pl.example import Example
+from focus_pl.files.data_sets import open_source
 from focus_pl.files.images import ImageIndex, find_images
 from focus_pl.focus import GENERAL, FocusTable, find_focus, resolve_focuses
 from focus_pl.formats.graphs import Cleaning
@@ -40,8 +41,9 @@ def reward_function(
         cleaning: What is kept of the scene graphs of GQA, Visual Genome and COCO.
         max_failure_rate: Raise when more than this share of the last ten calls' questions or captions failed.
     """
-    known = {scene.image: scene for scene in read_scenes(Path(scenes), cleaning)}
-    index, paths, table = ImageIndex(known), find_images(known, Path(scenes), images), resolve_focuses(focuses)
+    source = open_source(Path(scenes), "train")
+    known = {scene.image: scene for scene in read_scenes(source, cleaning)}
+    index, paths, table = ImageIndex(known), find_images(known, source, images), resolve_focuses(focuses)
     checked, recent = RewardSum(reward), deque[list[Failures]](maxlen=FAILURE_WINDOW)
     checked.load()
 

@@ -75,7 +75,7 @@ def test_an_export_keeps_the_prompts_and_is_a_source(cli, config, images, tmp_pa
     cli("fit", config, {"focuses": {"mine": mine}}, "--run_dir=run")
     cli("export", f"run/{LAST}", "out")
     saved = json.loads((tmp_path / "out/focus_pl.json").read_text())
-    assert (saved["version"], saved["max_pixels"], saved["focuses"]["mine"]) == (1, 1024, mine)
+    assert (saved["version"], saved["max_pixels"], saved["focuses"]["mine"]) == (2, 1024, mine)
     assert len({path.stat().st_mode for path in (tmp_path / "out").iterdir()}) == 1
     caption = ["caption", images[0], "--focus=mine", "--max_new_tokens=6", "--model"]
     assert cli(*caption, "out").out == cli(*caption, f"run/{LAST}").out

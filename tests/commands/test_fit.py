@@ -67,7 +67,7 @@ def test_an_added_focus_is_trained_and_kept_in_the_checkpoint(cli, config, tmp_p
     rows = read_lines(tmp_path / "run/rollouts.jsonl")
     assert all(row["focus"] == "terse" and row["reward"] == -row["components"]["object"] for row in rows)
     checkpoint = torch.load(tmp_path / "run" / LAST, weights_only=True)
-    assert (checkpoint["focus_pl"]["version"], checkpoint["focus_pl"]["focuses"]["terse"]) == (1, mine)
+    assert (checkpoint["focus_pl"]["version"], checkpoint["focus_pl"]["focuses"]["terse"]) == (2, mine)
     assert {"lora_" in name for name in checkpoint["state_dict"]} == {True}
 
 

@@ -33,6 +33,13 @@ def test_keep_out_reads_a_scope_file(scenes_file, tmp_path):
     assert names(CompreCapDataModule(scenes_file, held_out=0, keep_out=facts).val_scenes) == {"3.png"}
 
 
+def test_keep_out_goes_by_content_and_counts_what_it_holds_out(scenes_file, images, tmp_path, warned):
+    for name, content in (("0.png", 5), ("1.png", 6), ("copy.png", 3)):
+        (tmp_path / name).write_bytes(images[content].read_bytes())
+    assert names(CompreCapDataModule(scenes_file, held_out=0, keep_out=tmp_path).val_scenes) == {"3.png"}
+    assert "keep_out holds 1 of 5 scenes out of training: 3.png looks like copy.png" in warned.text
+
+
 def test_prompts_are_balanced_over_focuses_and_scenes(scenes_file, monkeypatch):
     monkeypatch.setenv("PL_GLOBAL_SEED", "0")
     data = CompreCapDataModule(scenes_file, held_out=0)
@@ -48,7 +55,7 @@ def test_prompts_are_balanced_over_focuses_and_scenes(scenes_file, monkeypatch):
 
 def test_a_scene_without_a_region_is_not_drawn_for_it(images, tmp_path, monkeypatch):
     warnings = []
-    monkeypatch.setattr("focus_pl.datamodules.comprecap.log.warning", lambda *parts: warnings.append(parts[1:]))
+    monkeypatch.setattr("focus_pl.datamodules.comprecap.log.warning", lambda *parts: warnings.append(parts[1:4]))
     records = [{"image": "0.png", "info": [{"category": "dog", "tags": "main"}]}]
     records += [{"image": "1.png", "info": [{"category": "sky"}]}]  # untagged, so background by rule
     data = CompreCapDataModule(write_json(tmp_path / "anno.json", records), images[0].parent, held_out=0)

@@ -36,9 +36,8 @@ GQA = {
 def test_gqa_is_cleaned_and_worded(tmp_path, warned):
     [scene] = read_scenes(write_json(tmp_path / "graphs.json", GQA))
     dog = "dog", "an old brown dog", ("The dog is on the grass.",), "foreground", ("brown", "old"), Box(0, 0, 0.5, 0.5)
-    assert scene == Scene(
-        "7", (SceneObject("grass", None, (), "background", (), Box(0, 0, 0.9, 0.9)), SceneObject(*dog))
-    )
+    grass = SceneObject("grass", None, (), "background", (), Box(0, 0, 0.9, 0.9))
+    assert scene == Scene("7", (grass, SceneObject(*dog)), (SceneObject("dog"), SceneObject("tag")))
     assert "relations to an object that is not there (1): image 7, object 1" in warned.text
     assert "get them by rule" in warned.text
 

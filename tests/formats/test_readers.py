@@ -75,7 +75,7 @@ SCENE = '{"image": "1.jpg", "info": [{"category": "dog"}]}'
         (read_scenes, b'{"image": "1.jpg", "objects": []}', "its first record has the fields image, objects"),
         (read_scenes, b'{"image": "1.jpg", "info": []}', "at least one object"),
         (read_scenes, SCENE.encode() * 2, "has a second scene for 1.jpg"),
-        (read_scenes, SCENE.replace("}]", ', "tags": "middle"}]').encode(), "object 1: 'tags' must be one of"),
+        (read_scenes, SCENE.replace("}]", ', "tags": ["main", "background"]}]').encode(), "must give one region"),
         (read_scenes, SCENE.replace("}]", ', "relation": 3}]').encode(), "'relation' must be text or a list"),
         (read_scenes, b'[{"image": "1", "info": [{"category": "a"}]} {}]', "',' delimiter (line 1, column 46)"),
         (read_scenes, b'{"1": {"objects": {"2": {"name": "a", "x": "left"}}}}', "image 1, object 2: 'x' must be a num"),
