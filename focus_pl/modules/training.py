@@ -84,7 +84,7 @@ class Training(LightningModule):
         self._learning_rate, self._warmup, self._schedule = learning_rate, warmup, schedule
         self._weight_decay, self._max_grad_norm = weight_decay, max_grad_norm
         model = {"source": source, "max_pixels": max_pixels, "lora": lora, "train_vision": train_vision}
-        optimizer = {"learning_rate": learning_rate, "warmup": warmup, "schedule": schedule}
+        optimizer: dict[str, Any] = {"learning_rate": learning_rate, "warmup": warmup, "schedule": schedule}
         optimizer |= {"weight_decay": weight_decay, "max_grad_norm": max_grad_norm, "bf16_weights": bf16_weights}
         self.settings: dict[str, Any] = {"model": model | optimizer}  # those that decide the result
 

@@ -58,10 +58,12 @@ class RewardSum(Reward):
         for name, entry in (extras or {}).items():
             require(name not in (MAIN, *STATISTICS, *COMPONENTS), _clash(name))
             self.rewards[name], self.weights[name] = _read_entry(name, entry)
-        self.concurrent = any(reward.concurrent for reward in self.rewards.values())
-        self.needs_scene = any(reward.needs_scene for reward in self.rewards.values())
         # One concurrent part brings many threads, which the others must see one at a time.
-        self._locks = {name: nullcontext() if own.concurrent else Lock() for name, own in self.rewards.items()}
+        self._locks = {name: Lock() for name in self.rewards}
+
+    @property
+    def concurrent(self) -> bool:  # type: ignore[override]
+        return any(reward.concurrent for reward in self.rewards.values())
 
     @property
     def judge_name(self) -> str:
@@ -89,7 +91,8 @@ class RewardSum(Reward):
         """`main` is the main reward's scores, if the caller has them already."""
         parts = {}
         for name, reward in self.rewards.items():
-            with self._locks[name], _blamed(f"the reward {self.title(name)} failed on {example.scene.image}"):
+            lock = nullcontext() if reward.concurrent else self._locks[name]
+            with lock, _blamed(f"the reward {self.title(name)} failed on {example.scene.image}"):
                 scores = main if main and name == MAIN else list(reward.score_group(example, captions, tally))
                 if len(scores) != len(captions):
                     raise _BadValueError(f"it gave {len(scores)} scores for {len(captions)} captions")
@@ -99,7 +102,10 @@ class RewardSum(Reward):
     def _add(self, scores: Mapping[str, SumScore]) -> SumScore:
         parts = {name: score.reward for name, score in scores.items()}
         known = {name: value for name, value in parts.items() if value is not None}
-        components, logged, details, spans = {}, {}, {}, []
+        components: dict[str, float] = {}
+        logged: dict[str, float] = {}
+        details: dict[str, Any] = {}
+        spans = []
         for name, score in scores.items():
             prefix = "" if name == MAIN else f"{name}/"
             components |= {prefix + key: value for key, value in score.components.items()}
@@ -164,6 +170,6 @@ def _plain(score: Score) -> SumScore:
 
 
 def _number(what: str, value: object) -> float:
-    if not isinstance(value, SupportsFloat) or getattr(value, "ndim", 0) or not math.isfinite(value):
+    if not isinstance(value, SupportsFloat) or getattr(value, "ndim", 0) > 0 or not math.isfinite(value):
         raise _BadValueError(f"{what} is {value!r:.60}, and must be a finite number")
     return float(value)

@@ -46,6 +46,7 @@ def reward_function(
     index, paths, table = ImageIndex(known), find_images(known, source, images), resolve_focuses(focuses)
     checked, recent = RewardSum(reward), deque[list[Failures]](maxlen=FAILURE_WINDOW)
     checked.load()
+    checked.set_scenes(list(known.values()))
 
     def example(image: str, focus: str) -> Example:
         if (name := index.find(image)) is None:

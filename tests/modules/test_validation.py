@@ -25,6 +25,8 @@ def test_it_scores_as_a_test_does_and_leaves_the_training_alone(cli, request, me
     coverage = {step: summary["scores"]["overall"]["coverage"] for step, summary in summaries.items()}
     board = read_board(tmp_path / "run")
     assert {event.step + 1: event.value for event in board.Scalars("scope/overall/coverage")} == pytest.approx(coverage)
+    chance = [summary["controls"]["scores"]["overall"]["chance"] for summary in summaries.values()]
+    assert [event.value for event in board.Scalars("scope/overall/chance")] == pytest.approx(chance)
     best = torch.load(tmp_path / "run/checkpoints/best.ckpt", weights_only=True)["global_step"]
     assert best == max((2, 3), key=coverage.get)
 

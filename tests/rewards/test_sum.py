@@ -62,6 +62,14 @@ def test_a_function_and_a_class_add_to_the_reward_and_have_their_curves(cli, con
     assert read_lines(tmp_path / "again/rollouts.jsonl") == rows
 
 
+def test_the_main_rewards_spans_reach_the_update_through_the_sum(cli, config, tmp_path):
+    grounded = ["--reward.preset=grounded", "--trainer.max_steps=1", "--model.group_size=8"]
+    for weight in (0, 1):
+        cli("fit", config, extra("terse", "brevity"), *grounded, f"--model.span_weight={weight}", f"--run_dir={weight}")
+    assert read_lines(tmp_path / "0/rollouts.jsonl")[:16] == read_lines(tmp_path / "1/rollouts.jsonl")[:16]
+    assert curve(tmp_path / "0", "train/grad_norm") != curve(tmp_path / "1", "train/grad_norm")
+
+
 def test_a_bare_folder_trains_a_reward_that_needs_no_scene(cli, refused, config, images, tmp_path):
     config["data"]["init_args"] |= {"scenes": None, "images": str(images[0].parent), "prompts_per_step": 4}
     assert "SceneReward needs scene graphs" in refused("fit", config)

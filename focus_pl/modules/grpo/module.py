@@ -169,7 +169,7 @@ class GRPO(Training):
         self.log_dict(means(values) | timer.seconds, batch_size=1)
         of_captions = means(caption_values(records)) | self._scorer.take_statistics()
         show_to_callbacks(self.trainer, of_captions)
-        if self.global_step % max(self.trainer.log_every_n_steps, 1) == 0:
+        if self.global_step % max(self.trainer.log_every_n_steps, 1) == 0:  # type: ignore[attr-defined]
             log_once(self.trainer, of_captions)
         return {"records": records, "groups": groups}
 

@@ -76,7 +76,7 @@ def _plain(value: Any) -> Any:
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         inner = prefix if name == "init_args" else f"{prefix}{name}."
         flat |= _flat(value, inner) if isinstance(value, dict) else {prefix + name: value}
