@@ -37,7 +37,7 @@ def ladder(side: str, work: Work, compile: bool) -> list[dict[str, Any]]:
         sizes: list[dict[str, Any]] = [{"micro_batch_size": count * GROUP_SIZE} for count in counts]
         return [*sizes, sizes[-1] | saving]
     if torch.cuda.is_available():
-        return [{"cuda_graphs": True, "compile": True}, {"cuda_graphs": True}, {}, saving]
+        return [{"compile": True}, {}, {"cuda_graphs": False}, saving | {"cuda_graphs": False}]
     return [{"compile": compile}]
 
 

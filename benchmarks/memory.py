@@ -1,87 +1,138 @@
-"""The memory of LoRA GRPO on Qwen2.5-VL-3B's shape, with 8 samples of 512 tokens a prompt.
+"""The memory that GRPO needs on each GPU, on Qwen2.5-VL's shapes in bf16, with 8 x 8 samples of 512 tokens.
 
-The real sampler and training pass run on fake tensors, which have sizes and no data, so it needs no GPU.
-It counts live tensors, and not the allocator's slack or CUDA's own. On a GPU, this measures the real thing:
+The real sampler, sharding and training pass run on fake tensors, so it needs no GPU. It counts live tensors,
+and not the allocator's slack or CUDA's own. On a GPU, this measures the real thing:
 python benchmarks/grpo_step.py --row gpu_lora --tokens 512 --alone
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import torch
-from step_work import GROUP_SIZE, qwen
+import torch.distributed as dist
+from fake import fake_prompt, meta_policy, to_fake
+from step_work import GROUP_SIZE
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.distributed._tools.mem_tracker import MemTracker
-from transformers import AutoModelForImageTextToText
+from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
+from torch.distributed.tensor import DTensor
+from torch.testing._internal.distributed.fake_pg import FakeStore
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
-from focus_pl.backbones.fast import FEATURE_CACHE_BYTES, Prompt
-from focus_pl.backbones.qwen import Qwen25VL
-from focus_pl.backbones.replicas import store_in_bf16
-from focus_pl.backbones.tuning import LoRA, make_trainable, trainable_weights
+from focus_pl.backbones.fast import FEATURE_CACHE_BYTES
+from focus_pl.backbones.fused import FusedDecoder
+from focus_pl.backbones.precision import place_for_training
+from focus_pl.backbones.replicas import Replica, ShardedReference
+from focus_pl.backbones.sharding import local_shard, reshard, shard
+from focus_pl.backbones.tuning import trainable_weights
 from focus_pl.engines import Sampling
 from focus_pl.engines.batch import DecodeBatch
 from focus_pl.modules.runtime.optimizer import backward
 from focus_pl.reports.display import number, table
 
-IMAGE_TOKENS, TEXT_TOKENS, TOKENS, PROMPTS = 256, 64, 512, 8
+TOKENS, PROMPTS = 512, 8
 
 
-def peak(policy: Qwen25VL, action: Callable[[], None]) -> int:
-    """The most bytes that are alive at once, weights included."""
-    tracker = MemTracker()
-    tracker.track_external(*policy.parameters())
-    # The tracker would also follow each module, and can do that for one pass only.
-    tracker._mod_tracker.register_user_hooks = lambda *_: None  # type: ignore[method-assign]
-    with tracker, torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
-        action()
-    return sum(device["Total"] for device in tracker.get_tracker_snapshot("peak").values())
+class Setup(NamedTuple):
+    size: str
+    gpus: int = 1  # one trains LoRA, and several the weights themselves
+    checkpointing: bool = True
 
 
-def trace(checkpointing: bool) -> dict[str, int]:
-    config, processor = qwen()
-    with torch.device("meta"):
-        model = AutoModelForImageTextToText.from_config(config, dtype=torch.float32)
-    policy = Qwen25VL(model, processor, 448 * 448).requires_grad_(False).train()
-    make_trainable(policy, LoRA(), train_vision=False)
-    store_in_bf16(policy)
-    if checkpointing:
+ROWS = {
+    "lora": Setup("3B"),
+    "lora_no_checkpointing": Setup("3B", checkpointing=False),
+    "full_3b": Setup("3B", gpus=8),
+    "full_7b": Setup("7B", gpus=8),
+    "toy": Setup("toy", gpus=8),
+}
+
+
+class Memory(TorchDispatchMode):
+    """Follows the storage of every tensor that is made, and keeps each phase's peak."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.peaks: dict[str, int] = {}
+        self.storages: WeakSet[torch.UntypedStorage] = WeakSet()
+        self._phase = ""
+
+    def begin(self, phase: str) -> None:
+        self._phase, self.peaks[phase] = phase, 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if DTensor in types:
+            return NotImplemented  # it comes back as operations on the shards
+        result = func(*args, **(kwargs or {}))
+        made = [tensor.untyped_storage() for tensor in tree_leaves(result) if isinstance(tensor, torch.Tensor)]
+        self.storages.update(made)
+        if any(storage.nbytes() > 1 << 22 for storage in made) or not self.peaks[self._phase]:  # summing is slow
+            self.peaks[self._phase] = max(self.peaks[self._phase], sum(each.nbytes() for each in self.storages))
+        return result
+
+
+@contextmanager
+def fake_mesh(ranks: int) -> Iterator[DeviceMesh]:
+    dist.init_process_group("fake", rank=0, world_size=ranks, store=FakeStore())
+    try:
+        yield init_device_mesh("cpu", (ranks,))
+    finally:
+        dist.destroy_process_group()
+
+
+def trace(setup: Setup) -> dict[str, int]:
+    """Each phase's peak in bytes, in the order and with the calls of `GRPO`."""
+    is_sharded = setup.gpus > 1
+    policy = meta_policy(setup.size, lora=not is_sharded)
+    place_for_training(policy, torch.device("meta"), bf16=True, every_weight=False, sharded=is_sharded)
+    if setup.checkpointing:
         policy.checkpoint_activations()
-    with FakeTensorMode(allow_non_fake_inputs=True):
-        _on_fake_tensors(policy)
-        ids = torch.zeros(IMAGE_TOKENS + TEXT_TOKENS, dtype=torch.long)
-        prompt = Prompt(ids, ids.expand(3, -1), {}, torch.zeros(IMAGE_TOKENS, config.text_config.hidden_size))
+    with ExitStack() as stack:
+        mesh = stack.enter_context(fake_mesh(setup.gpus))
+        stack.enter_context(FakeTensorMode(allow_non_fake_inputs=True))
+        to_fake(policy, "cpu")
+        memory = stack.enter_context(Memory())
+        memory.begin("start-up")
+        memory.storages.update(w.untyped_storage() for w in policy.parameters() if not (is_sharded and w.requires_grad))
+        kept: list[object] = []
+        sampler: Any = policy
+        if is_sharded:
+            replica = Replica(policy, bf16=True, sharded=True)
+            sampler = replica.policy
+            kept.append(ShardedReference(replica, mesh))
+            shard(policy, mesh, bf16=True)
+        # Adam's two moments, and a full cache of image features.
+        kept += [torch.zeros_like(local_shard(weight)) for weight in [*trainable_weights(policy).values()] * 2]
+        kept.append(torch.empty(FEATURE_CACHE_BYTES, dtype=torch.uint8))
 
-        @torch.no_grad()
-        def sample() -> None:
-            batch = DecodeBatch(policy, [prompt] * PROMPTS, range(PROMPTS), Sampling(TOKENS, GROUP_SIZE, 0.9))
+        memory.begin("sampling")
+        stack.enter_context(torch.autocast("cpu", torch.bfloat16, cache_enabled=False))
+        prompt = fake_prompt(policy)
+        with torch.no_grad():
+            decoder = FusedDecoder(sampler, torch.bfloat16)
+            batch = DecodeBatch(sampler, decoder, Sampling(TOKENS, GROUP_SIZE, 0.9), PROMPTS, len(prompt))
+            batch.start([prompt], [0], decoder)
             batch.advance(batch.rows, batch.cache.width)
+        if is_sharded:  # otherwise they stay, for the CUDA graphs
+            del decoder, batch
+            replica.release()
 
-        return {
-            "weights": sum(weight.nbytes for weight in policy.parameters()),
-            "trainable": sum(weight.nbytes for weight in trainable_weights(policy).values()),
-            "sampling": peak(policy, sample),
-            "training": peak(policy, lambda: backward(policy(prompt, [[0] * TOKENS] * GROUP_SIZE, 0.9).sum())),
-        }
-
-
-def _on_fake_tensors(policy: Qwen25VL) -> None:
-    fakes = {w: torch.nn.Parameter(torch.empty(w.shape, dtype=w.dtype), w.requires_grad) for w in policy.parameters()}
-    for module in policy.modules():
-        for name, weight in list(module.named_parameters(recurse=False)):
-            setattr(module, name, fakes[weight])
-        for name, buffer in list(module.named_buffers(recurse=False)):
-            setattr(module, name, torch.empty(buffer.shape, dtype=buffer.dtype))
+        memory.begin("training")
+        for _ in range(2):  # the second pass has the first one's gradient beside it
+            backward(policy(prompt, [[0] * TOKENS] * GROUP_SIZE, 0.9).sum())
+        reshard(policy)
+        return memory.peaks
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    rows = [["GB", "weights", "trainable", "sampling", "training", "peak"]]
-    for name, checkpointing in (("with activation checkpointing", True), ("without", False)):
-        found = trace(checkpointing)
-        # Adam's two moments, the gradient of earlier groups, and a full cache of image features.
-        total = max(found["sampling"], found["training"]) + 3 * found["trainable"] + FEATURE_CACHE_BYTES
-        rows.append([name, *(number(size / 1e9) for size in (*found.values(), total))])
-    print(table(rows))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--row", choices=ROWS, nargs="+", default=[name for name in ROWS if name != "toy"])
+    peaks = {name: trace(ROWS[name]) for name in parser.parse_args().row}
+    rows = [[name, *(number(size / 1e9) for size in found.values())] for name, found in peaks.items()]
+    print(table([["peak GB", "start-up", "sampling", "training"], *rows]))
 
 
 if __name__ == "__main__":

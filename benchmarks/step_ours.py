@@ -63,7 +63,7 @@ def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict
             super().setup(stage)
             self._sampler.eos_ids = frozenset(work.eos_ids(self.policy.model.config))
 
-    os.environ["FOCUS_PL_CUDA_GRAPHS"] = str(int(settings.get("cuda_graphs", False)))
+    os.environ["FOCUS_PL_CUDA_GRAPHS"] = str(int(settings.get("cuda_graphs", True)))
     seed_everything(0, verbose=False)
     module = WithEnds(
         work.source(folder),

@@ -12,11 +12,12 @@ import torch
 from PIL.Image import Image
 
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy
-from focus_pl.backbones.policy import ImageSource, Policy
+from focus_pl.backbones.policy import ImageSource
+from focus_pl.backbones.precision import DtypeName, inference_dtype
 from focus_pl.chat import Chat, Conversation, Reply
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
 from focus_pl.chat.replies import answer_or_error, policy_reply
-from focus_pl.engines import Sampling, greedy, sample
+from focus_pl.engines import Sampler, Sampling, greedy
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.files.images import open_image
 from focus_pl.focus import FocusTable, as_table, find_focus, resolve_focuses
@@ -39,6 +40,7 @@ class Captioner:
         repetition_penalty: Above 1, tokens that the caption already has are less likely. Not for a chat.
         batch_size: Images captioned at once.
         device: None is a CUDA GPU if there is one, and otherwise the CPU.
+        dtype: That of the weights. None is bfloat16 on a GPU that has it, and otherwise float32.
         focuses: Added or changed focuses. A trained model brings the ones that it was trained on.
     """
 
@@ -51,6 +53,7 @@ class Captioner:
         repetition_penalty: float = 1.0,
         batch_size: int = 16,
         device: str | None = None,
+        dtype: DtypeName | None = None,
         focuses: FocusTable | None = None,
     ) -> None:
         require(min(max_new_tokens, batch_size) >= 1, "max_new_tokens and batch_size must be at least 1")
@@ -63,9 +66,10 @@ class Captioner:
             self._fingerprint, self._focuses = digest(resume_settings(source)), resolve_focuses(focuses)
             self._describe = partial(_by_chat, source, max_pixels)
         else:
-            place, loaded = _device(device), load_policy(str(source), max_pixels)
+            place = _device(device)
+            loaded = load_policy(str(source), max_pixels, inference_dtype(place, dtype))
             self._fingerprint, self._focuses = loaded.fingerprint, resolve_focuses(loaded.focuses, focuses)
-            self._describe = partial(_by_policy, loaded.policy.to(place), sampling)
+            self._describe = partial(_by_policy, Sampler(loaded.policy.to(place)), sampling)
 
     @property
     def fingerprint(self) -> str:
@@ -114,12 +118,14 @@ class Captioner:
             yield batch
 
 
-def _by_policy(policy: Policy, sampling: Sampling, images: Sequence[ImageSource], text: str) -> list[Reply | UserError]:
+def _by_policy(
+    sample: Sampler, sampling: Sampling, images: Sequence[ImageSource], text: str
+) -> list[Reply | UserError]:
     def replies(prompts: list[object]) -> Iterator[Reply | UserError]:
-        for [completion] in sample(policy, prompts, sampling):
-            yield policy_reply(completion.text, completion.cut_off, policy.template.after)
+        for [completion] in sample(prompts, sampling):
+            yield policy_reply(completion.text, completion.cut_off, sample.policy.template.after)
 
-    return _for_usable(images, lambda image: policy.prompt(image, text), replies)
+    return _for_usable(images, lambda image: sample.policy.prompt(image, text), replies)
 
 
 def _by_chat(chat: Chat, max_pixels: int | None, images: Sequence[ImageSource], text: str) -> list[Reply | UserError]:

@@ -1,5 +1,7 @@
 """Tiny random models of the real classes, with the real processor classes."""
 
+from functools import partial
+
 import torch
 import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -44,14 +46,19 @@ def text_config(tokenizer, **more):
     return TEXT | ids | {"vocab_size": len(tokenizer) + SPARE_IDS, "num_key_value_heads": 2} | more
 
 
-def smolvlm(words=None, spread=0.2):
+def smolvlm(words=None, spread=0.2, second=False):
     tiles = [f"<row_{row}_col_{column}>" for row in range(1, 7) for column in range(1, 7)]
     special = ["<image>", "<fake_token_around_image>", "<global-img>", "<end_of_utterance>", *tiles]
     tokenizer = wrap(word_tokenizer(words) if words else byte_tokenizer(), special)
-    images = hf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
+    sizes = {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}}
     chat = template("<image>", "<end_of_utterance>")
-    processor = hf.Idefics3Processor(images, tokenizer, image_seq_len=4, chat_template=chat)
-    config = hf.Idefics3Config(
+    if second:
+        images, videos = hf.SmolVLMImageProcessor(**sizes), hf.SmolVLMVideoProcessor()
+        processor = hf.SmolVLMProcessor(images, tokenizer, videos, image_seq_len=4, chat_template=chat)
+    else:
+        images = hf.Idefics3ImageProcessor(**sizes)
+        processor = hf.Idefics3Processor(images, tokenizer, image_seq_len=4, chat_template=chat)
+    config = (hf.SmolVLMConfig if second else hf.Idefics3Config)(
         vision_config=VISION | {"image_size": 32, "patch_size": 8, "initializer_range": spread},
         text_config=text_config(tokenizer, model_type="llama", initializer_range=spread),
         image_token_id=processor.image_token_id,
@@ -81,7 +88,27 @@ def qwen(spread=0.2):
     return config, processor, "<|im_end|>"
 
 
-def internvl(spread=0.2):
+def qwen3(spread=0.2):
+    second, processor, end = qwen()
+    tokenizer = processor.tokenizer
+    videos = hf.Qwen3VLVideoProcessor()
+    processor = hf.Qwen3VLProcessor(processor.image_processor, tokenizer, videos, processor.chat_template)
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 1, 1]}
+    vision = {"depth": 2, "hidden_size": 16, "intermediate_size": 24, "num_heads": 2, "out_hidden_size": 32}
+    deepstack = {"patch_size": 4, "num_position_embeddings": 16, "deepstack_visual_indexes": [0, 1]}
+    names = ["vision_start_token_id", "vision_end_token_id", "image_token_id", "video_token_id"]
+    config = hf.Qwen3VLConfig(
+        vision_config=vision | deepstack | {"initializer_range": spread},
+        text_config=text_config(
+            tokenizer, rope_parameters=rope, initializer_range=spread, head_dim=8, num_hidden_layers=3
+        ),
+        tie_word_embeddings=False,
+        **{name: getattr(second, name) for name in names},
+    )
+    return config, processor, end
+
+
+def internvl(spread=0.2, **text):
     names = ["start_image_token", "end_image_token", "context_image_token", "video_token", "turn_token"]
     special = dict(zip(names, ["<img>", "</img>", "<IMG_CONTEXT>", "<video>", "<|im_end|>"], strict=True))
     tokenizer = wrap(byte_tokenizer(), special)
@@ -91,7 +118,7 @@ def internvl(spread=0.2):
     rope = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 10_000.0}
     config = hf.InternVLConfig(
         vision_config=VISION | {"image_size": [32, 32], "patch_size": [8, 8], "initializer_range": spread},
-        text_config=text_config(tokenizer, model_type="qwen2", initializer_range=spread, rope_parameters=rope),
+        text_config=text_config(tokenizer, model_type="qwen2", initializer_range=spread, rope_parameters=rope) | text,
         image_token_id=processor.image_token_id,
         image_seq_length=4,
         tie_word_embeddings=False,
@@ -114,12 +141,30 @@ def llava(spread=0.2):
     return config, processor, "<turn>"
 
 
-FAST = ["smolvlm", "qwen", "internvl"]
-FAMILIES = {"smolvlm": smolvlm, "qwen": qwen, "internvl": internvl, "llava": llava}
+def onevision():
+    """A family with no fast path, which cuts an image into a grid of tiles."""
+    tokenizer = wrap(byte_tokenizer(), {"image_token": "<image>", "video_token": "<video>", "turn_token": "<turn>"})
+    grids = [[32 * rows, 32 * columns] for rows in range(1, 5) for columns in range(1, 5)]
+    images = hf.LlavaOnevisionImageProcessor(size={"height": 32, "width": 32}, image_grid_pinpoints=grids)
+    videos, chat = hf.LlavaOnevisionVideoProcessor(), template("<image>", "<turn>")
+    processor = hf.LlavaOnevisionProcessor(images, tokenizer, videos, 16, "full", chat)
+    config = hf.LlavaOnevisionConfig(
+        vision_config=VISION | {"model_type": "siglip_vision_model", "image_size": 32, "patch_size": 8},
+        text_config=text_config(tokenizer, model_type="qwen2"),
+        image_token_index=processor.image_token_id,
+        image_grid_pinpoints=grids,
+    )
+    return config, processor, "<turn>"
+
+
+FAST = ["smolvlm", "qwen", "qwen3", "internvl"]
+FAMILIES = {"smolvlm": smolvlm, "qwen": qwen, "qwen3": qwen3, "internvl": internvl, "llava": llava}
+# These have tests of their own, and are left out of those that run on every family.
+VARIANTS = {"smolvlm2": partial(smolvlm, second=True), "onevision": onevision}
 
 
 def save(folder, family="smolvlm", seed=0, **options):
-    config, processor, second_end = FAMILIES[family](**options)
+    config, processor, second_end = (FAMILIES | VARIANTS)[family](**options)
     torch.manual_seed(seed)
     model = hf.AutoModelForImageTextToText.from_config(config)
     # Defaults that would ruin a rollout if they reached it.

@@ -46,16 +46,23 @@ class Summary(TypedDict, total=False):
     not_computed: dict[str, str]  # caption metrics, with the reason
 
 
+def _with_defaults(setup: JsonDict) -> JsonDict:
+    """A model's test that does not name these had no penalty, and ran in fp32."""
+    return {"repetition_penalty": 1.0, "dtype": "float32"} | setup if "max_new_tokens" in setup else setup
+
+
 class Results:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
+    def known_setup(self) -> JsonDict:
+        """The settings of the test that this folder holds, if it holds one."""
+        return _with_defaults(self._read(SETUP) if (self.folder / SETUP).exists() else {})
+
     def check_setup(self, setup: Mapping[str, Any]) -> None:
         """Record the settings that determine the results. They must match on resume."""
-        known = self._read(SETUP) if (self.folder / SETUP).exists() else {}
-        if "max_new_tokens" in known:  # a model's test that names no penalty had none
-            known.setdefault("repetition_penalty", 1.0)
-        for name, value in json.loads(json.dumps(setup)).items():
+        known = self.known_setup()
+        for name, value in _with_defaults(json.loads(json.dumps(setup))).items():
             require(
                 known.setdefault(name, value) == value,
                 f"{self.folder} holds a test with another {name}; choose another --run_dir. "

@@ -1,38 +1,103 @@
-"""Adapters in peft's format: reading their updates, and writing them."""
+"""Adapters in peft's format: reading those of any trainer, and writing ours."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig
+from peft import LoraConfig, PeftConfig, PeftModel, load_peft_weights, set_peft_model_state_dict
 from peft.tuners.lora import Linear as LoraLinear
-from peft.tuners.tuners_utils import BaseTunerLayer
 from safetensors.torch import save_file
 from torch import nn
 
 from focus_pl.backbones.low_rank import Update, Updates
+from focus_pl.errors import require, short_list
 
 PREFIX = "base_model.model."  # of every key in peft's files
+_FACTORS = (".lora_A.weight", ".lora_B.weight")
+_VARIANTS = ("alora_invocation_tokens", "layer_replication", "target_parameters", "use_bdlora")
+_WRAPPERS = {"model", "language_model", "vision_model"}  # the parts of a name that transformers has moved about
+
+
+class Adapter:
+    """A folder or a repository that peft wrote."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._config = PeftConfig.from_pretrained(source)
+        self._weights = load_peft_weights(source, "cpu")
+        require(not self._config.is_prompt_learning, f"{source!r} is a tuned prompt, which cannot be merged")
+
+    @property
+    def is_plain_lora(self) -> bool:
+        """Whether `lora_updates` is all that it changes. It is not with DoRA, biases or whole layers."""
+        return (
+            all(key.endswith(_FACTORS) and weight.ndim == 2 for key, weight in self._weights.items())
+            and not any(getattr(self._config, name, None) for name in _VARIANTS)
+            and self._config.init_lora_weights in (True, False, "gaussian")  # PiSSA and its like edit the base model
+        )
+
+    def attach(self, model: Any) -> PeftModel:
+        """Every weight of the adapter must find its place, and every place its weight."""
+        self._rename_layers(model)
+        saved_rows = {len(weight) for key, weight in self._weights.items() if key.endswith(".embed_tokens.weight")}
+        for rows in saved_rows - {model.get_input_embeddings().num_embeddings}:  # it was trained with added tokens
+            model.resize_token_embeddings(rows, mean_resizing=False)
+        self._config.inference_mode = True
+        adapted = PeftModel(model, self._config)
+        shapes = {name.replace(".default", ""): weight.shape for name, weight in adapted.named_parameters()}
+        misfits = [key for key, weight in self._weights.items() if shapes.get(key, weight.shape) != weight.shape]
+        self._require_none("has another shape than its base model for", misfits)
+        report = set_peft_model_state_dict(adapted, self._weights)
+        self._require_none("has weights that its base model has no place for:", report.unexpected_keys)
+        self._require_none("lacks the weights", [key for key in report.missing_keys if ".lora_" in key])
+        return adapted
+
+    def _rename_layers(self, model: nn.Module) -> None:
+        """Older releases of transformers nested the same layers under other names."""
+        current = defaultdict(list)
+        for name, _ in model.named_modules():
+            current[_unwrapped(name)].append(name)
+
+        def renamed(layer: str) -> str:
+            matches = current[_unwrapped(layer)]
+            return matches[0] if len(matches) == 1 else layer
+
+        layers = {key: _layer_of(key) for key in self._weights}
+        if all(renamed(layer) == layer for layer in layers.values()):
+            return
+        self._weights = {
+            key.replace(PREFIX + layer, PREFIX + renamed(layer)): self._weights[key] for key, layer in layers.items()
+        }
+        if isinstance(self._config, LoraConfig):
+            self._config.target_modules = {renamed(layer) for key, layer in layers.items() if ".lora_" in key}
+            self._config.layers_to_transform = self._config.layers_pattern = None
+            for name in ("rank_pattern", "alpha_pattern"):
+                setattr(self._config, name, {renamed(key): n for key, n in getattr(self._config, name).items()})
+
+    def _require_none(self, fault: str, keys: Iterable[str]) -> None:
+        names = [key.removeprefix(PREFIX).replace(".default", "") for key in keys]
+        require(not names, f"the adapter {self._source!r} {fault} {short_list(names, 1)}")
+
+
+def _layer_of(key: str) -> str:
+    name = key.removeprefix(PREFIX)
+    return name.partition(".lora_")[0] if ".lora_" in name else name.rpartition(".")[0].removesuffix(".base_layer")
+
+
+def _unwrapped(name: str) -> tuple[str, ...]:
+    return tuple(part for part in name.split(".") if part not in _WRAPPERS)
 
 
 def lora_updates(model: nn.Module) -> Updates:
     layers: dict[str, Any] = {name: layer for name, layer in model.named_modules() if isinstance(layer, LoraLinear)}
-    return {
-        name: Update(
-            layer.lora_B.default.weight.detach() * layer.scaling["default"], layer.lora_A.default.weight.detach()
-        )
-        for name, layer in layers.items()
-    }
+    return {name: lora_update(layer) for name, layer in layers.items()}
 
 
-def is_plain_lora(model: nn.Module, config: Any, keys: list[str]) -> bool:
-    """Whether `lora_updates` is all that an adapter changes. It is not with DoRA, biases or whole layers."""
-    only_factors = all(key.endswith((".lora_A.weight", ".lora_B.weight")) for key in keys)
-    layers = [layer for layer in model.modules() if isinstance(layer, BaseTunerLayer)]
-    only_linear = all(isinstance(layer, LoraLinear) and not layer.lora_variant for layer in layers)
-    return (
-        only_factors and only_linear and config.init_lora_weights in (True, False, "gaussian")
-    )  # others edit the base
+def lora_update(layer: Any) -> Update:
+    b, a = (factor.default.weight.detach().float() for factor in (layer.lora_B, layer.lora_A))
+    return Update(b * layer.scaling["default"], a)
 
 
 def write_lora(updates: Updates, scale: float, base: str, dtype: torch.dtype, folder: Path) -> None:

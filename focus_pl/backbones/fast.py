@@ -4,11 +4,12 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from cachetools import LRUCache
 from torch import Tensor
+from torch.nn.functional import pad
 from torch.utils.checkpoint import checkpoint
 
 from focus_pl.backbones import attention
@@ -28,7 +29,7 @@ class Prompt:
     ids: Tensor  # [tokens]
     positions: Tensor  # [rotary axes, tokens]
     pixels: dict[str, Tensor]  # the processor's output; dropped once `features` is known
-    features: Tensor | None = None  # [image tokens, hidden], from a frozen vision tower
+    features: Tensor | None = None  # from a frozen vision tower; see `FastPolicy.encode`
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -46,8 +47,25 @@ class Prompt:
         )
 
 
+class DecoderInput(NamedTuple):
+    embeddings: Tensor  # [batch, tokens, hidden]
+    positions: Tensor  # [rotary axes, batch, tokens]
+    deepstack: Sequence[Tensor] = ()  # [image tokens, hidden] each, added to the first layers' outputs
+    slots: Tensor = torch.empty(0)  # [batch, tokens], true at the image tokens
+
+
+class Decoder(Protocol):
+    """The policy's own layers, or their fused form."""
+
+    def hidden(self, inputs: DecoderInput, attend: attention.Attend) -> Tensor: ...
+
+    def logits(self, hidden: Tensor) -> Tensor: ...
+
+
 class FastPolicy(Policy[Prompt]):
     """One subclass per model family."""
+
+    rotary_axes = 1
 
     def __init__(self, model: Any, processor: Any, max_pixels: int) -> None:
         super().__init__(model, processor, max_pixels)
@@ -80,14 +98,7 @@ class FastPolicy(Policy[Prompt]):
 
     def forward(self, prompt: Prompt, completions: Sequence[Sequence[int]], temperature: float) -> Tensor:
         tokens = prompt.ids.new_tensor([token for completion in completions for token in completion])
-        packed = PackedSequence(len(prompt), [len(completion) for completion in completions], self.device)
-        embeddings = torch.cat([self.embed(prompt), self.embed_tokens(tokens)])  # [prompt + tokens, hidden]
-        positions = torch.cat([prompt.positions, prompt.positions_after(packed.offset)], dim=1)
-        hidden = self.hidden(embeddings[None], positions[:, None], packed)[0]
-
-        # A token is predicted from the one before it; a completion's first, from the prompt's last.
-        before = torch.arange(len(tokens), device=tokens.device).masked_fill(packed.offset == 0, 0)
-        hidden = hidden.index_select(0, len(prompt) - 1 + before)  # [tokens, hidden]
+        hidden = self.states(prompt, completions, self)
 
         def chosen(states: Tensor, ids: Tensor) -> Tensor:
             return self.log_distribution(self.logits(states), temperature).gather(-1, ids[:, None])[:, 0]
@@ -97,49 +108,74 @@ class FastPolicy(Policy[Prompt]):
         chunks = zip(hidden.split(HEAD_CHUNK), tokens.split(HEAD_CHUNK), strict=True)
         return torch.cat([checkpoint(chosen, *chunk, use_reentrant=False) for chunk in chunks])
 
-    def embed(self, prompt: Prompt) -> Tensor:
-        features = self._encode(prompt.pixels) if prompt.features is None else prompt.features
-        embeddings = self.embed_tokens(prompt.ids)
-        slots = prompt.ids == self.model.config.image_token_id
-        return embeddings.masked_scatter(slots[:, None], features.to(embeddings.dtype))
+    def states(self, prompt: Prompt, completions: Sequence[Sequence[int]], decoder: Decoder) -> Tensor:
+        """The hidden states [tokens, hidden] that predict the completions' tokens, from one packed sequence."""
+        tokens = prompt.ids.new_tensor([[token for completion in completions for token in completion]])
+        packed = PackedSequence(len(prompt), [len(completion) for completion in completions], self.device)
+        start = self.embed(prompt)
+        inputs = start._replace(
+            embeddings=torch.cat([start.embeddings, self.embed_tokens(tokens)], dim=1),
+            positions=torch.cat([start.positions, prompt.positions_after(packed.offset)[:, None]], dim=2),
+            slots=pad(start.slots, (0, tokens.numel())),
+        )
+        # A token is predicted from the one before it; a completion's first, from the prompt's last.
+        before = torch.arange(tokens.numel(), device=tokens.device).masked_fill(packed.offset == 0, 0)
+        return decoder.hidden(inputs, packed)[0].index_select(0, len(prompt) - 1 + before)
+
+    def embed(self, prompt: Prompt) -> DecoderInput:
+        features = self.encode(prompt.pixels) if prompt.features is None else prompt.features
+        embeddings = self.embed_tokens(prompt.ids[None])
+        slots = prompt.ids[None] == self.model.config.image_token_id
+        first, *deepstack = features.to(embeddings.dtype).split(embeddings.shape[-1], dim=-1)
+        return DecoderInput(
+            embeddings.masked_scatter(slots[..., None], first), prompt.positions[:, None], deepstack, slots
+        )
 
     def embed_tokens(self, ids: Tensor) -> Tensor:
         return self.decoder.get_input_embeddings()(ids)
 
-    def hidden(self, embeddings: Tensor, positions: Tensor, attend: attention.Attend) -> Tensor:
-        """Run the decoder on [batch, tokens, hidden] at positions [rotary axes, batch, tokens]."""
+    def hidden(self, inputs: DecoderInput, attend: attention.Attend) -> Tensor:
+        deepstack = {"visual_pos_masks": inputs.slots, "deepstack_visual_embeds": inputs.deepstack}
         return self.decoder(
-            inputs_embeds=embeddings,
-            position_ids=positions.squeeze(0),
+            inputs_embeds=inputs.embeddings,
+            position_ids=inputs.positions.squeeze(0),
             attention_mask=self.banned.new_ones(1, 1, 1, 1),  # any 4D mask stops transformers building one
             use_cache=False,
             attend=attend,
+            **(deepstack if inputs.deepstack else {}),
         ).last_hidden_state
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self.model.get_output_embeddings()(hidden)
+
+    def unencoded_prompt(self, image: ImageSource) -> Prompt:
+        """The prompt up to the user's text, with the image still as pixels."""
+        pixels = self.process(open_image(image), self.template.before, image)
+        ids = pixels.pop("input_ids")[0]
+        return Prompt(ids, self.image_positions(ids, pixels), pixels)
+
+    def encode(self, pixels: dict[str, Tensor]) -> Tensor:
+        """[image tokens, levels x hidden]: the embeddings, and beside them any of DeepStack's features."""
+        output = self.image_features(pixels)
+        levels = [output.pooler_output, *(output.get("deepstack_features") or ())]
+        # By family and version, a level is one tensor or a list with one tensor an image.
+        return torch.cat([torch.cat([part.reshape(-1, part.shape[-1]) for part in level]) for level in levels], dim=1)
 
     def _image_prompt(self, image: ImageSource) -> Prompt:
         """The prompt up to the user's text, which every focus of an image shares."""
         key = (image, image.stat().st_mtime_ns, self.device) if isinstance(image, Path) and image.exists() else None
         if key and key in self._images:
             return self._images[key]
-        pixels = self.process(open_image(image), self.template.before, image)
-        ids = pixels.pop("input_ids")[0]
-        prompt = Prompt(ids, self.image_positions(ids, pixels), pixels)
+        prompt = self.unencoded_prompt(image)
         if any(weight.requires_grad for module in self.vision for weight in module.parameters()):
             return prompt
         # Validation fills the cache too, and training cannot use a tensor made in inference mode.
         with torch.inference_mode(False), torch.no_grad():
-            features = self._features.get(self.vision, pixels, self._encode)
-            prompt = Prompt(ids.clone(), prompt.positions.clone(), {}, features)
+            features = self._features.get(self.vision, prompt.pixels, self.encode)
+            prompt = Prompt(prompt.ids.clone(), prompt.positions.clone(), {}, features)
         if key and _size(prompt) <= FEATURE_CACHE_BYTES:
             self._images[key] = prompt
         return prompt
-
-    def _encode(self, pixels: dict[str, Tensor]) -> Tensor:
-        # By family and version, the output is one tensor of tiles or a list with one tensor an image.
-        return torch.cat([part.flatten(0, -2) for part in self.image_features(pixels).pooler_output])
 
 
 def _size(prompt: Prompt) -> int:

@@ -3,23 +3,33 @@
 import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import torch
-from peft import PeftConfig, PeftModel, load_peft_weights
-from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoConfig, AutoModelForImageTextToText, AutoProcessor
-from transformers.utils import cached_file
+from peft import PeftConfig
+from transformers import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
+    AutoConfig,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    AutoTokenizer,
+)
 
 from focus_pl.artifacts import exported
 from focus_pl.artifacts.checkpoint import SavedPolicy, read_checkpoint, weights_fingerprint
-from focus_pl.backbones.adapters import is_plain_lora, lora_updates
+from focus_pl.backbones.adapters import Adapter, lora_updates
+from focus_pl.backbones.fast import FastPolicy
 from focus_pl.backbones.generic import GenericPolicy
+from focus_pl.backbones.hub_files import is_stored_in_bf16, optional_file
 from focus_pl.backbones.internvl import InternVL
-from focus_pl.backbones.low_rank import Updates, summed
+from focus_pl.backbones.low_rank import Updates, merge, summed
+from focus_pl.backbones.parity import find_fault
 from focus_pl.backbones.policy import Policy
-from focus_pl.backbones.qwen import Qwen25VL
+from focus_pl.backbones.precision import cast_weights
+from focus_pl.backbones.qwen import QwenVL
 from focus_pl.backbones.smolvlm import SmolVLM
 from focus_pl.backbones.tuning import LoRA, load_trainable_weights, make_trainable
-from focus_pl.errors import require, short_list
+from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.overlap import ImageHashes
 from focus_pl.focus import FocusTable
 from focus_pl.utils.hub import hub_errors
@@ -30,7 +40,13 @@ DEMO_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_MAX_PIXELS = 512 * 512
 PACKAGED = {"focus-small": Path(__file__).parents[1] / "models" / "focus-small"}
 
-FAMILIES: dict[str, type[Policy]] = {"idefics3": SmolVLM, "qwen2_5_vl": Qwen25VL, "internvl": InternVL}
+FAMILIES: dict[str, type[FastPolicy]] = {
+    "idefics3": SmolVLM,
+    "smolvlm": SmolVLM,
+    "qwen2_5_vl": QwenVL,
+    "qwen3_vl": QwenVL,
+    "internvl": InternVL,
+}
 
 
 @dataclass(frozen=True)
@@ -53,18 +69,25 @@ class LoadedPolicy:
         return replace(self, adapted=self.adapted or self.source, updates=summed(self.updates, updates))
 
 
-def load_policy(source: str, max_pixels: int | None = None) -> LoadedPolicy:
-    path = Path(source).expanduser()
-    if is_checkpoint(source):
-        return replace(restore_policy(read_checkpoint(path), max_pixels), source=str(path.resolve()))
-    source = str(path.resolve()) if path.is_dir() else source
-    files = str(PACKAGED.get(source, source))
-    with hub_errors("model", files):
-        settings_file = optional_file(files, exported.NAME)
-        settings = exported.Exported.read(settings_file) if settings_file else exported.Exported()
-        load = _load_adapter if is_adapter(files) else _load_model
-        loaded = load(files, max_pixels or settings.max_pixels or DEFAULT_MAX_PIXELS)
-    return replace(loaded, source=source, focuses=settings.focuses, trained_on=settings.trained_on)
+def load_policy(
+    source: str,
+    max_pixels: int | None = None,
+    dtype: torch.dtype | None = torch.float32,
+    merge_dtype: torch.dtype = torch.float32,
+) -> LoadedPolicy:
+    """Load a source, with any adapters merged. Its fingerprint is the same in every dtype.
+
+    A `dtype` of None leaves each weight as it is stored, in a memory map that a machine's processes share.
+    The layers that LoRA changed are then in `merge_dtype`.
+    """
+    return _finished(_load(source, max_pixels, as_stored=dtype != torch.float32), dtype, merge_dtype)
+
+
+def restore_policy(
+    saved: SavedPolicy, max_pixels: int | None = None, base: str | None = None, dtype: torch.dtype = torch.float32
+) -> LoadedPolicy:
+    """Rebuild a trained policy, with any adapters merged. `base` is the new location of a base model that moved."""
+    return _finished(_restore(saved, max_pixels, base, as_stored=dtype != torch.float32), dtype, dtype)
 
 
 def policy_class(model_type: str) -> type[Policy]:
@@ -86,20 +109,6 @@ def first_source(source: str) -> str:
     return _adapter_base(str(PACKAGED[source])) if source in PACKAGED and not Path(source).is_dir() else source
 
 
-def restore_policy(saved: SavedPolicy, max_pixels: int | None = None, base: str | None = None) -> LoadedPolicy:
-    """Rebuild a trained policy, with any adapters merged. `base` is the new location of a base model that moved."""
-    loaded = load_policy(base or saved.source, max_pixels or saved.max_pixels)
-    require_same_base(saved, loaded)
-    adapters = make_trainable(loaded.policy, LoRA(**saved.lora) if saved.lora else None, saved.train_vision)
-    load_trainable_weights(loaded.policy, saved.weights)
-    loaded = loaded.with_updates(lora_updates(loaded.policy.model) if adapters else None)
-    if adapters:
-        adapters.merge_and_unload()
-    loaded.policy.requires_grad_(False).eval()
-    fingerprint = weights_fingerprint(saved.weights.values(), loaded.fingerprint)
-    return replace(loaded, fingerprint=fingerprint, focuses=saved.focuses, trained_on=saved.trained_on)
-
-
 def require_same_base(saved: SavedPolicy, loaded: LoadedPolicy) -> None:
     require(
         saved.fingerprint == loaded.fingerprint,
@@ -107,40 +116,101 @@ def require_same_base(saved: SavedPolicy, loaded: LoadedPolicy) -> None:
     )
 
 
-def _load_model(source: str, max_pixels: int) -> LoadedPolicy:
+def _finished(loaded: LoadedPolicy, dtype: torch.dtype | None, merge_dtype: torch.dtype) -> LoadedPolicy:
+    """The functions below leave LoRA's updates unmerged, so that all stages of them are rounded once."""
+    merge(loaded.policy.model, loaded.updates, dtype or merge_dtype)
+    if dtype:
+        cast_weights(loaded.policy, dtype)
+    loaded.policy.requires_grad_(False).eval()
+    return loaded
+
+
+def _load(source: str, max_pixels: int | None, as_stored: bool) -> LoadedPolicy:
+    path = Path(source).expanduser()
+    if is_checkpoint(source):
+        return replace(_restore(read_checkpoint(path), max_pixels, None, as_stored), source=str(path.resolve()))
+    source = str(path.resolve()) if path.is_dir() else source
+    files = str(PACKAGED.get(source, source))
+    with hub_errors("model", files):
+        settings_file = optional_file(files, exported.NAME)
+        settings = exported.Exported.read(settings_file) if settings_file else exported.Exported()
+        load = _load_adapter if is_adapter(files) else _load_model
+        loaded = load(files, max_pixels or settings.max_pixels or DEFAULT_MAX_PIXELS, as_stored)
+    return replace(loaded, source=source, focuses=settings.focuses, trained_on=settings.trained_on)
+
+
+def _restore(saved: SavedPolicy, max_pixels: int | None, base: str | None, as_stored: bool) -> LoadedPolicy:
+    loaded = _load(base or saved.source, max_pixels or saved.max_pixels, as_stored)
+    require_same_base(saved, loaded)
+    policy = loaded.policy.requires_grad_(False)
+    adapters = make_trainable(policy, LoRA(**saved.lora) if saved.lora else None, saved.train_vision)
+    load_trainable_weights(policy, saved.weights, assign=as_stored)
+    if adapters:
+        loaded = loaded.with_updates(lora_updates(policy.model))
+        adapters.unload()
+    else:
+        frozen = {name: update for name, update in loaded.updates.items() if f"{name}.weight" not in saved.weights}
+        merge(policy.model, frozen, torch.float32)
+        loaded = loaded.with_updates(None)
+    fingerprint = weights_fingerprint(saved.weights.values(), loaded.fingerprint)
+    return replace(loaded, fingerprint=fingerprint, focuses=saved.focuses, trained_on=saved.trained_on)
+
+
+def _load_model(source: str, max_pixels: int, as_stored: bool) -> LoadedPolicy:
     config = AutoConfig.from_pretrained(source)
     kind = config.model_type
     is_captioner = type(config) in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not config.is_encoder_decoder
     require(is_captioner, f"{source!r} is a {kind} model, and not a decoder that takes images and text")
-    if kind not in FAMILIES:
-        log.warning("%s models have no fast path: this one uses the generic path, which is several times slower", kind)
     processor = AutoProcessor.from_pretrained(source)
-    model, report = AutoModelForImageTextToText.from_pretrained(source, dtype=torch.float32, output_loading_info=True)
+    dtype = torch.bfloat16 if as_stored and is_stored_in_bf16(source) else torch.float32
+    model, report = AutoModelForImageTextToText.from_pretrained(source, dtype=dtype, output_loading_info=True)
     require(not report["missing_keys"], f"{source!r} lacks the weights {short_list(sorted(report['missing_keys']))}")
-    policy = policy_class(kind)(model, processor, max_pixels)
-    return LoadedPolicy(policy.requires_grad_(False).eval(), source, weights_fingerprint(model.parameters()))
+    policy = _fastest_policy(model.requires_grad_(False), processor, max_pixels)
+    return LoadedPolicy(policy, source, weights_fingerprint(model.parameters()))
 
 
-def _load_adapter(source: str, max_pixels: int) -> LoadedPolicy:
-    loaded = load_policy(_adapter_base(source), max_pixels)
-    adapted = PeftModel.from_pretrained(loaded.policy.model, source, torch_device="cpu")
+def _fastest_policy(model: Any, processor: Any, max_pixels: int) -> Policy:
+    kind, slower = model.config.model_type, "uses the generic path, which is several times slower"
+    if kind not in FAMILIES:
+        log.warning("%s models have no fast path: this one %s", kind, slower)
+        return GenericPolicy(model, processor, max_pixels)
+    own_attention = model.config.get_text_config()._attn_implementation
+    policy = FAMILIES[kind](model, processor, max_pixels)
+    if fault := find_fault(policy, own_attention):
+        log.warning("The fast path of %s models does not suit this one (%s), so it %s", kind, fault, slower)
+        policy.decoder.set_attn_implementation(own_attention)
+        return GenericPolicy(model, processor, max_pixels)
+    return policy
+
+
+def _load_adapter(source: str, max_pixels: int, as_stored: bool) -> LoadedPolicy:
+    adapter, base = Adapter(source), _adapter_base(source)
+    try:
+        loaded = _load(base, max_pixels, as_stored and adapter.is_plain_lora)
+    except UserError as error:
+        raise UserError(f"{error}. It is the base_model_name_or_path in {source}/adapter_config.json") from error
+    model, processor = loaded.policy.model, loaded.policy.processor
+    if not adapter.is_plain_lora:
+        merge(model, loaded.updates, torch.float32)
+    adapted = adapter.attach(model)
     weights = (weight for name, weight in adapted.named_parameters() if "lora_" in name)
     fingerprint = weights_fingerprint(weights, loaded.fingerprint)
-    is_plain = is_plain_lora(adapted, adapted.peft_config["default"], list(load_peft_weights(source, "cpu")))
-    loaded = loaded.with_updates(lora_updates(loaded.policy.model) if is_plain else None)
-    adapted.merge_and_unload()
-    return replace(loaded, fingerprint=fingerprint)
+    if adapter.is_plain_lora:
+        loaded = loaded.with_updates(lora_updates(model))
+        adapted.unload()
+    else:
+        loaded = loaded.with_updates(None)
+        adapted.merge_and_unload()
+    if optional_file(source, "tokenizer.json"):  # it may have added tokens
+        processor.tokenizer = max(processor.tokenizer, AutoTokenizer.from_pretrained(source), key=len)
+    return replace(loaded, policy=type(loaded.policy)(model, processor, max_pixels), fingerprint=fingerprint)
 
 
 def _adapter_base(source: str) -> str:
     carried = Path(source) / "base"  # an export carries a base model that exists nowhere else
-    return str(carried) if carried.is_dir() else PeftConfig.from_pretrained(source).base_model_name_or_path
-
-
-def optional_file(source: str, name: str) -> Path | None:
-    quiet = {"_raise_exceptions_for_missing_entries": False, "_raise_exceptions_for_connection_errors": False}
-    found = cached_file(source, name, **quiet)
-    return Path(found) if found else None
+    base = str(carried) if carried.is_dir() else PeftConfig.from_pretrained(source).base_model_name_or_path
+    require(base, f"{source}/adapter_config.json names no model in base_model_name_or_path")
+    return base
 
 
 def saved_fingerprint(saved: SavedPolicy) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import pad
 
 
@@ -17,6 +17,10 @@ class Update(NamedTuple):
     @property
     def rank(self) -> int:
         return len(self.a)
+
+    def added_to(self, weight: Tensor) -> Tensor:
+        """In fp32, whatever the weight's dtype."""
+        return (self.b @ self.a).add_(weight)
 
     def squared_norm(self) -> float:
         """Of `b @ a`, without forming it."""
@@ -45,6 +49,13 @@ def summed(first: Updates, second: Updates) -> Updates:
         if name in first
     }
     return {**first, **second, **both}
+
+
+def merge(model: nn.Module, updates: Updates, dtype: torch.dtype) -> None:
+    """Add the updates to the model's weights, which are left in `dtype`."""
+    for name, update in updates.items():
+        weight = model.get_parameter(f"{name}.weight")
+        weight.data = update.added_to(weight.data).to(dtype)
 
 
 def share_kept(truncated: Updates, whole: Updates) -> float:

@@ -43,7 +43,7 @@ class Policy(nn.Module, ABC, Generic[P]):
         self.eos_ids = _eos_ids(model, self.tokenizer)
         self.template = Template(processor, self.eos_ids)
         banned = torch.arange(model.get_output_embeddings().out_features) >= len(self.tokenizer)
-        banned[list(self.placeholder_ids())] = True
+        banned[[token for token in self.placeholder_ids() if token < len(banned)]] = True  # some have no logit
         self.register_buffer("banned", banned, persistent=False)
 
     @property
@@ -83,6 +83,11 @@ class Policy(nn.Module, ABC, Generic[P]):
     @property
     def device(self) -> torch.device:
         return self.banned.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """That of the activations, outside autocast."""
+        return self.model.get_input_embeddings().weight.dtype
 
     @property
     def blocks(self) -> list[nn.Module]:
@@ -131,7 +136,7 @@ class Policy(nn.Module, ABC, Generic[P]):
             )
         except ValueError as error:
             raise UserError(f"the model cannot take the image {name}: {first_line(error)}") from error
-        return dict(inputs.to(self.device))
+        return dict(inputs.to(device=self.device, dtype=self.dtype))
 
 
 def _eos_ids(model: Any, tokenizer: Any) -> frozenset[int]:

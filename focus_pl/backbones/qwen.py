@@ -1,4 +1,4 @@
-"""Qwen2.5-VL."""
+"""Qwen2.5-VL and Qwen3-VL."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from focus_pl.backbones.fast import FastPolicy
 
 
-class Qwen25VL(FastPolicy):
+class QwenVL(FastPolicy):
+    rotary_axes = 3
+
     @property
     def decoder(self) -> Any:
         return self.model.model.language_model
@@ -19,7 +21,8 @@ class Qwen25VL(FastPolicy):
 
     @staticmethod
     def limit_pixels(images: Any, max_pixels: int) -> None:
-        limit_area(images, max_pixels)
+        least = min(images.size["shortest_edge"], max_pixels)
+        images.size = type(images.size)(shortest_edge=least, longest_edge=max_pixels)  # both are areas
 
     def placeholder_ids(self) -> Iterable[int]:
         marks = ("<|vision_", "<|image_pad|>", "<|video_pad|>")
@@ -35,8 +38,3 @@ class Qwen25VL(FastPolicy):
             ids[None], mm_token_type_ids=is_image[None], image_grid_thw=pixels["image_grid_thw"]
         )
         return positions[:, 0]
-
-
-def limit_area(images: Any, max_pixels: int) -> None:
-    least = min(images.size["shortest_edge"], max_pixels)
-    images.size = type(images.size)(shortest_edge=least, longest_edge=max_pixels)  # both are areas

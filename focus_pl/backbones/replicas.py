@@ -1,39 +1,62 @@
 """Copies of the policy: the frozen reference pi_ref, and the replica that samples.
 
-Neither is a Module, so checkpoints leave them out.
+None is a Module, so checkpoints leave them out.
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
 from peft.tuners.lora import LoraLayer
-from torch import nn
+from torch import Tensor, nn
+from torch.distributed.device_mesh import DeviceMesh
 
 from focus_pl.backbones.policy import Policy
-from focus_pl.backbones.sharding import full_tensor
+from focus_pl.backbones.precision import linear_weights, store_in_bf16
+from focus_pl.backbones.sharding import full_tensor, shard_of
 from focus_pl.backbones.tuning import trainable_weights
 
 
 class Replica:
-    """An unsharded copy of the trainable weights; the frozen ones are shared."""
+    """An unsharded copy of the trainable weights; the frozen ones are shared.
 
-    def __init__(self, policy: Policy, bf16: bool = False) -> None:
-        frozen = [weight for weight in policy.parameters() if not weight.requires_grad]
-        shared = {id(part): part for part in (*frozen, policy.processor, policy.tokenizer)}
-        self.policy = copy.deepcopy(policy, shared).requires_grad_(False).eval()
+    With `bf16` it rounds what the policy's own passes round: the linear weights, or all of them if it is `sharded`.
+    """
+
+    def __init__(self, policy: Policy, bf16: bool = False, sharded: bool = False) -> None:
+        narrow = (set(policy.parameters()) if sharded else linear_weights(policy)) if bf16 else set()
+        known = {id(part): part for part in (*policy.parameters(), policy.processor, policy.tokenizer)}
+        for weight in trainable_weights(policy).values():
+            value = weight.data.to(policy.device, torch.bfloat16 if weight in narrow else weight.dtype, copy=True)
+            known[id(weight)] = nn.Parameter(value, requires_grad=False)
+        self.policy = copy.deepcopy(policy, known).eval()
         if bf16:
             store_in_bf16(self.policy)
         if policy.is_compiled:  # a copy loses its compiled code
             self.policy.compile_blocks()
+        own = _named_weights(self.policy)
+        self.weights = {name: own[name] for name, weight in _named_weights(policy).items() if weight.requires_grad}
+
+    def refresh(self, policy: Policy) -> None:
+        self.load(_named_weights(policy))
 
     @torch.no_grad()
-    def refresh(self, policy: Policy) -> None:
-        own = dict(self.policy.model.named_parameters(remove_duplicate=False))
-        for name, weight in policy.model.named_parameters(remove_duplicate=False):
-            if weight.requires_grad:
-                own[name].copy_(full_tensor(weight))
+    def load(self, weights: Mapping[str, Tensor]) -> None:
+        """Shards are rounded first, and then gathered."""
+        for name, own in self.weights.items():
+            if not own.numel():
+                own.data = own.new_empty(weights[name].shape)
+            own.copy_(full_tensor(weights[name].to(own.dtype)))
+
+    def release(self) -> None:
+        """Free the copy until the next `load` or `refresh`."""
+        for own in self.weights.values():
+            own.data = own.new_empty(0)
+
+
+def _named_weights(policy: Policy) -> dict[str, nn.Parameter]:
+    return dict(policy.model.named_parameters(remove_duplicate=False))  # a copy in bf16 unties the output head
 
 
 class Reference:
@@ -60,10 +83,15 @@ class Reference:
                 weight.requires_grad_(True)
 
 
-def store_in_bf16(policy: Policy, every_weight: bool = False) -> None:
-    """Keep frozen linear weights in bf16. Autocast would round them so on every call, so no result changes."""
-    for weight in policy.parameters() if every_weight else ():  # and no buffer: rotary frequencies need fp32
-        weight.data = weight.data.bfloat16()
-    for module in policy.modules():
-        if isinstance(module, nn.Linear) and not module.weight.requires_grad and module.weight.dtype != torch.bfloat16:
-            module.weight = nn.Parameter(module.weight.bfloat16(), requires_grad=False)
+class ShardedReference:
+    """The reference of a full fine-tune on several devices. For its passes, it is gathered into the replica."""
+
+    def __init__(self, replica: Replica, mesh: DeviceMesh) -> None:
+        self._replica = replica
+        self._shards = {name: shard_of(weight, mesh) for name, weight in replica.weights.items()}
+
+    @contextmanager
+    def __call__(self) -> Iterator[Policy]:
+        self._replica.load(self._shards)
+        with torch.no_grad():
+            yield self._replica.policy

@@ -1,20 +1,38 @@
 """FSDP2 helpers: shard a policy's trainable weights, and gather them."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.distributed.device_mesh import DeviceMesh
-from torch.distributed.fsdp import fully_shard
-from torch.distributed.tensor import DTensor, distribute_tensor
+from torch.distributed.fsdp import FSDPModule, MixedPrecisionPolicy, fully_shard
+from torch.distributed.tensor import DTensor, Shard, distribute_tensor
 
 from focus_pl.backbones.policy import Policy
 
 
-def shard(policy: Policy, mesh: DeviceMesh) -> None:
-    """Frozen weights are not sharded: each rank's sampler needs them in full anyway, and shares them."""
+def shard(policy: Policy, mesh: DeviceMesh, bf16: bool = False, dtype: torch.dtype = torch.float32) -> None:
+    """Shard the trainable weights, in `dtype`. They come to the device a layer at a time, so it never holds them all.
+
+    With `bf16` they are gathered in bf16, and stay so until `reshard`, however many passes a step has.
+    Frozen weights are not sharded: each rank's sampler needs them in full anyway, and shares them.
+    """
     frozen = {weight for weight in policy.parameters() if not weight.requires_grad}
+    precision = MixedPrecisionPolicy(torch.bfloat16 if bf16 else None, dtype, cast_forward_inputs=False)
     for module in (*reversed(policy.blocks), policy):
-        if any(weight.requires_grad for weight in module.parameters()):
-            fully_shard(module, mesh=mesh, ignored_params=frozen, reshard_after_forward=True)
+        if trainable := [weight for weight in module.parameters() if weight.requires_grad]:
+            for weight in trainable:
+                if not isinstance(weight, DTensor):
+                    weight.data = weight.data.to(policy.device, dtype)
+            unit = fully_shard(
+                module, mesh=mesh, ignored_params=frozen, mp_policy=precision, reshard_after_forward=not bf16
+            )
+            unit.set_reshard_after_backward(not bf16)
+
+
+def reshard(model: nn.Module) -> None:
+    """Drop the gathered weights, so that `parameters()` gives the shards again, with their gradients."""
+    for module in model.modules():
+        if isinstance(module, FSDPModule):
+            module.reshard()
 
 
 @torch.no_grad()
@@ -26,6 +44,11 @@ def full_tensor(tensor: Tensor) -> Tensor:
 def local_shard(tensor: Tensor) -> Tensor:
     """This rank's shard. Writing to it writes to the tensor."""
     return tensor.to_local() if isinstance(tensor, DTensor) else tensor
+
+
+def shard_of(value: Tensor, mesh: DeviceMesh) -> Tensor:
+    """A copy of this rank's part of a full tensor that every rank has."""
+    return distribute_tensor(value.detach(), mesh, [Shard(0)], src_data_rank=None).clone()
 
 
 def shard_like(weight: Tensor, value: Tensor) -> Tensor:

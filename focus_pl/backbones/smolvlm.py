@@ -1,4 +1,4 @@
-"""SmolVLM, which transformers knows as Idefics3."""
+"""SmolVLM, which transformers knows as Idefics3, and SmolVLM2."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -7,7 +7,7 @@ import torch
 from peft import LoraConfig
 from safetensors.torch import save_file
 
-from focus_pl.backbones.loading import optional_file
+from focus_pl.backbones.hub_files import optional_file
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.tuning import LoRA
 
@@ -17,7 +17,7 @@ def write_base(policy: Policy, folder: Path, dtype: torch.dtype) -> None:
     named = policy.model.named_parameters()  # a tied weight comes once
     own = {name.replace(".base_layer", ""): weight for name, weight in named if ".lora_" not in name}
     weights = {name: weight.detach().to("cpu", dtype) for name, weight in own.items()}
-    policy.model.should_save_on_this_rank = lambda _: True  # each rank has a folder of its own
+    policy.model.should_save_on_this_rank = lambda _: True  # each machine has a folder of its own
     policy.model.save_pretrained(folder, state_dict=weights)
     policy.processor.save_pretrained(folder)
     for name in ("config.json", "tokenizer_config.json"):  # as published: an older transformers misreads ours

@@ -12,11 +12,14 @@ class Template:
     """Texts are tokenized apart from the template, so they stay text even if they contain a special token."""
 
     def __init__(self, processor: Any, eos_ids: Collection[int]) -> None:
+        # Some trainers save the template with the tokenizer alone.
+        processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
         require(processor.chat_template, "the model has no chat template, so it cannot be given a prompt")
         self._tokenizer = processor.tokenizer
         user = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": _TEXT}]}
         assistant = {"role": "assistant", "content": [{"type": "text", "text": _ANSWER}]}
         asked: str = processor.apply_chat_template([user], add_generation_prompt=True)
+        require(_TEXT in asked and str(user["content"]) not in asked, "the model's chat template cannot take an image")
         lead, _, tail = processor.apply_chat_template([user, assistant]).partition(_ANSWER)
         self.before, _, self.after = asked.partition(_TEXT)
         self._lead = lead.removeprefix(asked) if lead.startswith(asked) else ""

@@ -50,15 +50,21 @@ def make_trainable(policy: Policy, lora: LoRA | None, train_vision: bool) -> Lor
         require(matched, f"the LoRA target {target!r} matches no layer; the model has {', '.join(kinds)}")
         targets += matched
     config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets)
-    return LoraModel(policy.model, config, "default")
+    adapters = LoraModel(policy.model, config, "default")
+    for weight in trainable_weights(policy).values():  # peft gives an adapter its layer's dtype
+        weight.data = weight.data.float()
+    return adapters
 
 
 def trainable_weights(policy: Policy) -> dict[str, nn.Parameter]:
     return {name: weight for name, weight in policy.model.named_parameters() if weight.requires_grad}
 
 
-def load_trainable_weights(policy: Policy, saved: Mapping[str, Tensor]) -> None:
-    """Copy in exactly the trainable weights: one too few or too many is an error."""
+def load_trainable_weights(policy: Policy, saved: Mapping[str, Tensor], assign: bool = False) -> None:
+    """Copy in exactly the trainable weights: one too few or too many is an error.
+
+    With `assign`, the weights take over the saved tensors, and their dtype.
+    """
     weights = trainable_weights(policy)
     faults = {
         "lacks the weights": [name for name in weights if name not in saved],
@@ -69,4 +75,7 @@ def load_trainable_weights(policy: Policy, saved: Mapping[str, Tensor]) -> None:
         require(not names, f"the checkpoint {fault} {short_list(names, 1)}")
     with torch.no_grad():
         for name, weight in weights.items():
-            weight.copy_(shard_like(weight, saved[name]))
+            if assign:
+                weight.data = saved[name]
+            else:
+                weight.copy_(shard_like(weight, saved[name]))

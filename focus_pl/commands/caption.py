@@ -12,7 +12,7 @@ from jsonargparse import Namespace
 from tqdm import tqdm
 
 from focus_pl.commands import pyramid_options
-from focus_pl.commands.options import Parser, add_focuses, focuses_only, quiet_libraries, with_configs_read
+from focus_pl.commands.options import Parser, add_dtype, add_focuses, focuses_only, quiet_libraries, with_configs_read
 from focus_pl.errors import UserError, require
 from focus_pl.files.caption_files import CaptionFiles, Existing, Metadata, Sidecars, with_prefix
 from focus_pl.files.images import list_images
@@ -51,6 +51,7 @@ def _parser() -> Parser:
     parser.add_argument("--repetition_penalty", type=float, default=1.0, help="Above 1, repeats less. Try 1.15.")
     parser.add_argument("--batch_size", type=int, default=16, help="Images or patches captioned at once.")
     parser.add_argument("--device", type=str, help="Null is a CUDA GPU if there is one, and otherwise the CPU.")
+    add_dtype(parser)
     parser.add_argument("-c", "--config", action="config", help="These options, or a training config for its focuses.")
     add_focuses(parser)
     files = parser.add_argument_group("Files beside the images. An image that has a caption there is skipped")
@@ -135,7 +136,7 @@ def _captioner(options: Namespace) -> "Captioner":
     from focus_pl.captioner import DEMO_MODEL, Captioner
 
     quiet_libraries()
-    names = ("max_pixels", "max_new_tokens", "repetition_penalty", "batch_size", "device", "focuses")
+    names = ("max_pixels", "max_new_tokens", "repetition_penalty", "batch_size", "device", "dtype", "focuses")
     source = pyramid_options.chat_of("chat", options.chat) or options.model or DEMO_MODEL
     return Captioner(source, **{name: options[name] for name in names})
 

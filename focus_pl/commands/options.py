@@ -49,6 +49,11 @@ def unwrapped_errors() -> Iterator[None]:
         raise cause or error from None
 
 
+def add_dtype(parser: ArgumentParser) -> None:
+    default = "Null is bfloat16 on a GPU that has it, and otherwise float32."
+    parser.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], help=f"That of the weights. {default}")
+
+
 def add_focuses(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--focuses",

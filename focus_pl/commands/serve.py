@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from focus_pl.commands import pyramid_options
-from focus_pl.commands.options import Parser, add_focuses, focuses_only, quiet_libraries, with_configs_read
+from focus_pl.commands.options import Parser, add_dtype, add_focuses, focuses_only, quiet_libraries, with_configs_read
 from focus_pl.errors import UserError, require
 from focus_pl.utils.extras import require_extra
 
@@ -26,6 +26,7 @@ def _parser() -> Parser:
     parser.add_argument("--max_new_tokens", type=int, default=128, help="A caption is cut off at this length.")
     parser.add_argument("--repetition_penalty", type=float, default=1.0, help="Above 1, repeats less. Try 1.15.")
     parser.add_argument("--device", type=str, help="Null is a CUDA GPU if there is one, and otherwise the CPU.")
+    add_dtype(parser)
     parser.add_argument("-c", "--config", action="config", help="These options, or a training config for its focuses.")
     add_focuses(parser)
     pyramid_options.add_pyramid(parser, depth=1)
@@ -46,7 +47,7 @@ def run(argv: Sequence[str]) -> None:
     quiet_libraries()
     source = options.model or DEMO_MODEL
     base = options.base or first_source(source)
-    shared = {name: options[name] for name in ("max_new_tokens", "repetition_penalty", "device")}
+    shared = {name: options[name] for name in ("max_new_tokens", "repetition_penalty", "device", "dtype")}
     model = Captioner(source, focuses=options.focuses, **shared)
     models = {f"Base: {base}": Captioner(base, focuses=model.focuses, **shared)} if base != source else {}
     app = page(models | {f"Model: {source}": model}, pyramid, options.max_upload_mb)

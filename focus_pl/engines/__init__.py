@@ -1,26 +1,58 @@
 """Sampling captions from a policy. No engine reads a model's own generation defaults."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
-from focus_pl.backbones.fast import FastPolicy
-from focus_pl.backbones.policy import Policy
-from focus_pl.engines import generic, native
-from focus_pl.engines.sampling import Completion, Sampling, greedy
+import torch
 
-__all__ = ["Completion", "Sampling", "greedy", "sample"]
+from focus_pl.backbones.fast import FastPolicy
+from focus_pl.backbones.fused import is_fusable
+from focus_pl.backbones.policy import Policy
+from focus_pl.engines import cpu, generic
+from focus_pl.engines.native import NativeSampler
+from focus_pl.engines.sampling import Completion, Sampling, greedy
+from focus_pl.errors import require
+
+__all__ = ["Completion", "Sampler", "Sampling", "greedy", "sample"]
+
+
+class Sampler:
+    """Samples from a policy's weights as they are at each call. Keep it, and a GPU's graphs serve the next call."""
+
+    def __init__(self, policy: Policy, int8: bool = False) -> None:
+        if int8:
+            require(cpu.has_int8(policy.device), "int8_sampler needs training on an x86 CPU")
+            require(isinstance(policy, FastPolicy) and is_fusable(policy), "int8_sampler needs a model's fast path")
+        self.policy = policy
+        self._native = NativeSampler(policy, int8) if isinstance(policy, FastPolicy) else None
+        self._lock = threading.Lock()
+
+    def __call__(
+        self, prompts: Sequence[Any], settings: Sampling, seeds: Sequence[int] | None = None
+    ) -> list[list[Completion]]:
+        """A group of completions for each prompt. A group depends on its own seed, and not on the batch."""
+        policy, seeds = self.policy, range(len(prompts)) if seeds is None else seeds
+        # A graph is captured on the current GPU.
+        with self._lock, torch.cuda.device(policy.device) if policy.device.type == "cuda" else nullcontext():
+            was_training = policy.training
+            policy.eval()  # or activation checkpointing would switch transformers' cache off
+            try:
+                if self._native:
+                    return self._native(prompts, settings, seeds)
+                return [generic.sample(policy, p, settings, seed) for p, seed in zip(prompts, seeds, strict=True)]
+            finally:
+                policy.train(was_training)
+
+    def release(self) -> None:
+        """Free what is kept between calls. Call it before the policy's weights move."""
+        if self._native:
+            self._native.release()
 
 
 def sample(
     policy: Policy, prompts: Sequence[Any], settings: Sampling, seeds: Sequence[int] | None = None
 ) -> list[list[Completion]]:
-    """A group of completions for each prompt. A group depends on its own seed, and not on the batch."""
-    seeds = range(len(prompts)) if seeds is None else seeds
-    was_training = policy.training
-    policy.eval()  # or activation checkpointing would switch transformers' cache off
-    try:
-        if isinstance(policy, FastPolicy):
-            return native.sample(policy, prompts, settings, seeds)
-        return [generic.sample(policy, prompt, settings, seed) for prompt, seed in zip(prompts, seeds, strict=True)]
-    finally:
-        policy.train(was_training)
+    """One call of a new Sampler."""
+    return Sampler(policy)(prompts, settings, seeds)

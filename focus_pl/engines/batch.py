@@ -1,42 +1,58 @@
 """The native sampler's decoding state for one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
-from focus_pl.backbones.fast import FastPolicy, Prompt
+from focus_pl.backbones.fast import Decoder, DecoderInput, FastPolicy, Prompt
 from focus_pl.engines.cache import KVCache
 from focus_pl.engines.sampling import Sampling, TokenSampler
 
 
 class DecodeBatch:
-    """One row a sample, with the running ones first. It starts with each prompt prefilled and each first token drawn.
+    """One row a sample, with the running ones first. It has room for `groups` prompts of up to `prompt_width` tokens.
 
-    All per-token state is in tensors that are updated in place, and `advance` reads none of
-    them on the host. So the device never waits for Python, and a CUDA graph can replay it.
+    All state is in tensors that are updated in place, and `advance` reads none of them on the host. So the
+    device never waits for Python, and a CUDA graph can replay it, even after `start` has put in other prompts.
     """
 
-    def __init__(self, policy: FastPolicy, prompts: Sequence[Prompt], seeds: Sequence[int], settings: Sampling) -> None:
-        size, device = settings.group_size, policy.device
-        self.rows = self._running = len(prompts) * size
-        self.cache = KVCache([len(prompt) for prompt in prompts for _ in range(size)], settings.max_new_tokens, device)
-        self.sampler = TokenSampler(policy, settings, seeds)
-        self._policy = policy
+    def __init__(
+        self, policy: FastPolicy, decoder: Decoder, settings: Sampling, groups: int, prompt_width: int
+    ) -> None:
+        self.settings, self.rows, self._running = settings, groups * settings.group_size, 0
+        self.cache = KVCache(self.rows, prompt_width, settings.max_new_tokens, policy.device)
+        self.sampler = TokenSampler(policy, settings, groups)
+        self._policy, self._decoder = policy, decoder
         self._is_eos = torch.zeros_like(policy.banned)
         self._is_eos[sorted(policy.eos_ids)] = True
-        self._step = torch.zeros(1, dtype=torch.long, device=device)  # tokens drawn so far
-        self._sample = torch.arange(self.rows, device=device)  # [rows]: the sample that each row holds
+        self._step = torch.zeros(1, dtype=torch.long, device=policy.device)  # tokens drawn so far
+        self._sample = self._step.new_zeros(self.rows)  # [rows]: the sample that each row holds
         # Indexed by sample, not by row: [rotary axes, samples], [samples] and [samples].
-        self._last_position = torch.cat([p.positions[:, -1:] for p in prompts], dim=1).repeat_interleave(size, dim=1)
+        self._last_position = self._step.new_zeros(policy.rotary_axes, self.rows)
         self._token = torch.zeros_like(self._sample)
         self._finished = torch.zeros_like(self._sample, dtype=torch.bool)
 
+    def has_room(self, prompts: Sequence[Prompt]) -> bool:
+        rows = len(prompts) * self.settings.group_size
+        return rows <= self.rows and max(map(len, prompts)) <= self.cache.prompt_width
+
+    def start(self, prompts: Sequence[Prompt], seeds: Sequence[int], prefill: Decoder) -> int:
+        """Prefill each prompt, and draw each first token. Returns the number of running rows."""
+        size = self.settings.group_size
+        self._running = len(prompts) * size
+        self.sampler.start(seeds)
+        self._step.zero_()
+        self._finished.zero_()
+        torch.arange(self.rows, out=self._sample)
         states = []
         for index, prompt in enumerate(prompts):
-            attend = self.cache.prefill(slice(index * size, (index + 1) * size))
-            states.append(policy.hidden(policy.embed(prompt)[None], prompt.positions[:, None], attend)[:, -1])
+            rows = slice(index * size, (index + 1) * size)
+            self._last_position[:, rows] = prompt.positions[:, -1:]
+            states.append(prefill.hidden(self._policy.embed(prompt), self.cache.prefill(rows, len(prompt)))[:, -1])
         self._draw(torch.cat(states).repeat_interleave(size, dim=0))
+        return self._running
 
     def advance(self, rows: int, columns: int) -> None:
         """Decode one token in the first `rows`. A finished row's tokens come after its EOS, and are ignored."""
@@ -44,7 +60,7 @@ class DecodeBatch:
         attend = self.cache.decode(rows, columns, self._step + (self.cache.prompt_width - 1))
         embeddings = self._policy.embed_tokens(self._token[samples])[:, None]  # [rows, 1, hidden]
         positions = self._last_position[:, samples, None] + self._step  # [rotary axes, rows, 1]
-        self._draw(self._policy.hidden(embeddings, positions, attend)[:, 0])
+        self._draw(self._decoder.hidden(DecoderInput(embeddings, positions), attend)[:, 0])
 
     def drop_finished(self) -> int:
         """Compact the running rows to the front, and count them. This syncs with the device."""
@@ -56,9 +72,22 @@ class DecodeBatch:
             self._sample[holes + movers] = self._sample[movers + holes]
         return self._running
 
+    @property
+    def state(self) -> list[Tensor]:
+        """All that `advance` writes, but for one column of the cache, which a repeated step writes again."""
+        return [self._step, self._token, self._finished, *self.sampler.state]
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Take back a step that is made inside."""
+        before = [tensor.clone() for tensor in self.state]
+        yield
+        for tensor, value in zip(self.state, before, strict=True):
+            tensor.copy_(value)
+
     def _draw(self, hidden: Tensor) -> None:
         samples = self._sample[: len(hidden)]
-        chosen = self.sampler.sample(self._policy.logits(hidden), samples, self._step)
+        chosen = self.sampler.sample(self._decoder.logits(hidden), samples, self._step)
         self._token[samples] = chosen
         self._finished[samples] = self._finished[samples] | self._is_eos[chosen]
         self._step += 1

@@ -10,18 +10,19 @@ from focus_pl.backbones.attention import Attend, causal
 class KVCache:
     """Static, with one row per sample. Prompts are left-padded, so that all rows write to one column."""
 
-    def __init__(self, prompt_lengths: list[int], max_new_tokens: int, device: torch.device) -> None:
-        self.prompt_width = max(prompt_lengths)
+    def __init__(self, rows: int, prompt_width: int, max_new_tokens: int, device: torch.device) -> None:
+        self.prompt_width = prompt_width
         self.width = self.prompt_width + max_new_tokens
         self._columns = torch.arange(self.width, device=device)
-        self._starts = self.prompt_width - torch.tensor(prompt_lengths, device=device)
+        self._starts = self._columns.new_zeros(rows)
         self._layers: dict[int, Tensor] = {}  # [key or value, rows, kv_heads, columns, head_dim]
 
-    def prefill(self, rows: slice) -> Attend:
+    def prefill(self, rows: slice, length: int) -> Attend:
         """Attention over one prompt, which leaves its keys and values in all of its samples' rows."""
+        self._starts[rows] = self.prompt_width - length
 
         def attend(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-            _, heads, length, width = value.shape
+            _, heads, _, width = value.shape
             if layer not in self._layers:
                 self._layers[layer] = value.new_zeros(2, len(self._starts), heads, self.width, width)
             self._layers[layer][:, rows, :, self.prompt_width - length : self.prompt_width] = torch.stack([key, value])

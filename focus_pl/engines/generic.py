@@ -10,7 +10,8 @@ from focus_pl.engines.sampling import Completion, Sampling, TokenSampler
 
 @torch.no_grad()
 def sample(policy: Policy, prompt: dict[str, Tensor], settings: Sampling, seed: int) -> list[Completion]:
-    sampler, start = TokenSampler(policy, settings, [seed]), prompt["input_ids"].shape[1]
+    sampler, start = TokenSampler(policy, settings, 1), prompt["input_ids"].shape[1]
+    sampler.start([seed])
     rows = torch.arange(settings.group_size, device=policy.device)
 
     def force(ids: Tensor, logits: Tensor) -> Tensor:

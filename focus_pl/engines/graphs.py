@@ -1,18 +1,23 @@
 """CUDA graphs for decoding, where launching a token's kernels takes longer than running them."""
 
+import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
+from torch import Tensor
 
 from focus_pl.engines.batch import DecodeBatch
+from focus_pl.errors import first_line
+
+log = logging.getLogger(__name__)
 
 Step = Callable[[], None]
 
 
 def use_graphs(device: torch.device) -> bool:
-    """Off unless asked for, since they have not run on a GPU."""
-    return device.type == "cuda" and os.environ.get("FOCUS_PL_CUDA_GRAPHS") == "1"
+    return device.type == "cuda" and os.environ.get("FOCUS_PL_CUDA_GRAPHS") != "0"
 
 
 def bucket(running: int, rows: int) -> int:
@@ -21,30 +26,64 @@ def bucket(running: int, rows: int) -> int:
 
 
 class Graphs:
-    """Advances a batch by one graph for each bucket. Rows only ever fall, so the latest graph is all that is kept."""
+    """Advances a batch by one graph for each bucket. The graphs serve all the prompts that the batch is given.
+
+    A graph is captured at one token and compared with eager decoding at a later one, where anything that it has
+    frozen shows. If a capture fails or a graph differs, decoding goes on eagerly.
+    """
 
     def __init__(self, batch: DecodeBatch) -> None:
-        self._batch, self._rows = batch, 0
-        self._replay: Step | None = None
+        self.batch, self.have_failed = batch, False
+        self._unchecked: dict[int, Step] = {}
+        self._checked: dict[int, Step] = {}
 
     def advance(self, running: int) -> None:
-        rows = bucket(running, self._batch.rows)
-
-        def step() -> None:
-            self._batch.advance(rows, self._batch.cache.width)
-
-        if rows != self._rows:
-            self._rows, self._replay = rows, None
-            step()  # a shape's first run loads and compiles its kernels, which a capture cannot
-        elif self._replay is None:
-            self._replay = capture_and_run(step)
+        rows = bucket(running, self.batch.rows)
+        step = partial(self.batch.advance, rows, self.batch.cache.width)
+        if self.have_failed:
+            step()
+        elif rows in self._checked:
+            self._checked[rows]()
+        elif rows in self._unchecked:
+            self._check(rows, step)
         else:
-            self._replay()
+            self._capture(rows, step)
 
-
-def capture_and_run(step: Step) -> Step:
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):  # a judge's thread may use the GPU meanwhile
+    def _capture(self, rows: int, step: Step) -> None:
+        with self.batch.undone():
+            step()  # a shape's first run loads its kernels, which a capture cannot
+        with self.batch.undone():
+            try:
+                self._unchecked[rows] = capture(step)
+            except RuntimeError as error:
+                self._give_up(first_line(error))
         step()
-    graph.replay()
+
+    def _check(self, rows: int, step: Step) -> None:
+        replay = self._unchecked.pop(rows)
+        with self.batch.undone():
+            replay()
+            replayed = [tensor.clone() for tensor in self.batch.state]
+        step()
+        if _are_close(replayed, self.batch.state):
+            self._checked[rows] = replay
+        else:
+            self._give_up("a graph's token differed from eager decoding's")
+
+    def _give_up(self, cause: str) -> None:
+        log.warning("Decoding without CUDA graphs, which is slower: %s", cause)
+        self.have_failed = True
+
+
+def _are_close(found: Sequence[Tensor], expected: Sequence[Tensor]) -> bool:
+    pairs = zip(found, expected, strict=True)
+    return all(torch.allclose(one.float(), other.float(), rtol=0, atol=1e-2) for one, other in pairs)
+
+
+def capture(step: Step) -> Step:
+    graph = torch.cuda.CUDAGraph()
+    # torch's own context stays on its capture stream if the capture fails, and this one leaves it.
+    # `thread_local`, because a judge's thread may use the GPU meanwhile.
+    with torch.cuda.stream(torch.cuda.current_stream()), torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        step()
     return graph.replay

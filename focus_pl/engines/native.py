@@ -5,42 +5,94 @@ from itertools import islice
 
 import torch
 
-from focus_pl.backbones.fast import FastPolicy, Prompt
+from focus_pl.backbones.fast import Decoder, FastPolicy, Prompt
+from focus_pl.backbones.fused import FusedDecoder, is_fusable
+from focus_pl.engines import cpu
 from focus_pl.engines.batch import DecodeBatch
-from focus_pl.engines.cpu import packed_weights
 from focus_pl.engines.graphs import Graphs, use_graphs
 from focus_pl.engines.sampling import Completion, Sampling
 
 # Check for EOS every N steps. A check syncs the host with an accelerator, and is free on a CPU.
 EOS_CHECK_INTERVAL, CPU_EOS_CHECK_INTERVAL = 8, 1
+WIDTH_STEP = 128  # a graph's room for prompts is rounded up to this, so that a longer one seldom needs new graphs
 
 
-@torch.no_grad()
-def sample(
-    policy: FastPolicy, prompts: Sequence[Prompt], settings: Sampling, seeds: Sequence[int]
-) -> list[list[Completion]]:
-    at_once = max(settings.batch_size // settings.group_size, 1)
-    groups = []
-    with packed_weights(policy):
+class NativeSampler:
+    """With CUDA graphs, it keeps them between calls, and the fused weights and the cache that they read."""
+
+    def __init__(self, policy: FastPolicy, int8: bool = False) -> None:
+        self._policy, self._int8 = policy, int8
+        self._fused: FusedDecoder | None = None
+        self._graphs: Graphs | None = None
+        self._may_use_graphs = is_fusable(policy) and not int8
+
+    @torch.inference_mode(False)  # the policy's weights become views of tensors that are made here
+    @torch.no_grad()
+    def __call__(self, prompts: Sequence[Prompt], settings: Sampling, seeds: Sequence[int]) -> list[list[Completion]]:
+        at_once = max(settings.batch_size // settings.group_size, 1)
+        groups = []
+        decoder = self._decoder()
         for start in range(0, len(prompts), at_once):
             batch = prompts[start : start + at_once]
-            rows = iter(_decode(policy, batch, seeds[start : start + at_once], settings))
+            rows = iter(self._decode(decoder, batch, seeds[start : start + at_once], settings))
             groups += [list(islice(rows, settings.group_size)) for _ in batch]
-    return groups
+        if not self._graphs:
+            self.release()
+        return groups
 
+    def release(self) -> None:
+        self._fused = self._graphs = None
 
-def _decode(
-    policy: FastPolicy, prompts: Sequence[Prompt], seeds: Sequence[int], settings: Sampling
-) -> list[Completion]:
-    batch = DecodeBatch(policy, prompts, seeds, settings)
-    graphs = Graphs(batch) if use_graphs(policy.device) else None
-    interval = CPU_EOS_CHECK_INTERVAL if policy.device.type == "cpu" else EOS_CHECK_INTERVAL
-    running = batch.rows
-    for drawn in range(1, settings.max_new_tokens):
-        if drawn % interval == 0 and not (running := batch.drop_finished()):
-            break
-        if graphs:
-            graphs.advance(running)
+    @property
+    def _uses_graphs(self) -> bool:
+        return self._may_use_graphs and use_graphs(self._policy.device)
+
+    def _decoder(self) -> Decoder:
+        """One that has the policy's weights as they are now."""
+        policy, device = self._policy, self._policy.device
+        if not is_fusable(policy):
+            return policy
+        is_mixed = torch.is_autocast_enabled(device.type)
+        dtype = torch.get_autocast_dtype(device.type) if is_mixed else policy.dtype
+        if self._int8:
+            return FusedDecoder(policy, torch.float32, cpu.int8)
+        if cpu.can_pack(device, dtype) and not self._uses_graphs:
+            return FusedDecoder(policy, dtype, cpu.packed)
+        if self._fused and self._fused.dtype == dtype:
+            self._fused.refresh()
         else:
-            batch.advance(running, batch.cache.prompt_width + drawn)
-    return batch.sampler.completions()
+            self.release()
+            self._fused = FusedDecoder(policy, dtype)
+        return self._fused
+
+    def _decode(
+        self, decoder: Decoder, prompts: Sequence[Prompt], seeds: Sequence[int], settings: Sampling
+    ) -> list[Completion]:
+        batch = self._batch(decoder, prompts, settings)
+        # int8 is for decoding alone: a prompt's first tokens have the largest outliers.
+        running = batch.start(prompts, seeds, self._policy if self._int8 else decoder)
+        interval = CPU_EOS_CHECK_INTERVAL if self._policy.device.type == "cpu" else EOS_CHECK_INTERVAL
+        for drawn in range(1, settings.max_new_tokens):
+            if drawn % interval == 0 and not (running := batch.drop_finished()):
+                break
+            if self._graphs:
+                self._graphs.advance(running)
+            else:
+                batch.advance(running, batch.cache.prompt_width + drawn)
+        if self._graphs and self._graphs.have_failed:
+            self._graphs, self._may_use_graphs = None, False
+        return batch.sampler.completions()
+
+    def _batch(self, decoder: Decoder, prompts: Sequence[Prompt], settings: Sampling) -> DecodeBatch:
+        groups, width = len(prompts), max(map(len, prompts))
+        if not self._uses_graphs:
+            self._graphs = None
+            return DecodeBatch(self._policy, decoder, settings, groups, width)
+        if self._graphs and self._graphs.batch.settings == settings:
+            if self._graphs.batch.has_room(prompts):
+                return self._graphs.batch
+            groups = max(groups, self._graphs.batch.rows // settings.group_size)
+            width = max(width, self._graphs.batch.cache.prompt_width)
+        width += -(width + settings.max_new_tokens) % WIDTH_STEP
+        self._graphs = Graphs(DecodeBatch(self._policy, decoder, settings, groups, width))
+        return self._graphs.batch

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
@@ -10,13 +10,15 @@ from torch import Tensor
 from focus_pl.backbones.policy import Policy
 from focus_pl.errors import require
 
+IMPORTANCE_CAP = 2.0  # on the weight that corrects for a sampler whose probabilities are not the trainer's
+
 
 @dataclass(frozen=True)
 class Sampling:
     max_new_tokens: int
     group_size: int = 1
     temperature: float | None = None  # None decodes greedily
-    batch_size: int = 64  # samples decoded at once; never less than a group
+    batch_size: int = field(default=64, compare=False)  # samples decoded at once; never less than a group
     repetition_penalty: float = 1.0  # not for training, whose log-probabilities ignore it
 
 
@@ -51,15 +53,26 @@ def apply_repetition_penalty(logits: Tensor, seen: Tensor, penalty: float) -> Te
 class TokenSampler:
     """Samples and records tokens, as [samples, max_new_tokens]. All noise is drawn first, from each group's seed."""
 
-    def __init__(self, policy: Policy, settings: Sampling, seeds: Sequence[int]) -> None:
-        self._policy, self._temperature = policy, settings.temperature
-        shape = settings.group_size, settings.max_new_tokens
-        uniform = [torch.rand(shape, generator=torch.Generator().manual_seed(seed)) for seed in seeds]
-        self._uniform = torch.cat(uniform).to(policy.device)
+    def __init__(self, policy: Policy, settings: Sampling, groups: int) -> None:
+        self._policy, self._temperature, self._group_size = policy, settings.temperature, settings.group_size
+        self._uniform = torch.zeros(groups * settings.group_size, settings.max_new_tokens, device=policy.device)
         self._tokens = torch.zeros_like(self._uniform, dtype=torch.long)
         self._log_probs, self._entropies = torch.zeros_like(self._uniform), torch.zeros_like(self._uniform)
-        self._penalty = settings.repetition_penalty
+        self._penalty, self._samples = settings.repetition_penalty, 0
         self._seen = policy.banned.new_zeros(len(self._tokens), len(policy.banned)) if self._penalty != 1 else None
+
+    @property
+    def state(self) -> list[Tensor]:
+        """The tensors that `sample` writes."""
+        return [self._tokens, self._log_probs, self._entropies, *([] if self._seen is None else [self._seen])]
+
+    def start(self, seeds: Sequence[int]) -> None:
+        """Begin a group for each seed, in the first rows."""
+        self._samples, shape = len(seeds) * self._group_size, (self._group_size, self._uniform.shape[1])
+        uniform = [torch.rand(shape, generator=torch.Generator().manual_seed(seed)) for seed in seeds]
+        self._uniform[: self._samples].copy_(torch.cat(uniform))
+        for tensor in self.state:
+            tensor.zero_()
 
     def sample(self, logits: Tensor, rows: Tensor, step: Tensor | int) -> Tensor:
         """Next tokens [batch] from `logits` [batch, vocab], for the samples `rows` [batch]."""
@@ -76,8 +89,8 @@ class TokenSampler:
         return chosen
 
     def completions(self) -> list[Completion]:
-        rows = zip(self._tokens.tolist(), self._log_probs.tolist(), self._entropies.tolist(), strict=True)
-        return [self._completion(*row) for row in rows]
+        records = (record[: self._samples].tolist() for record in (self._tokens, self._log_probs, self._entropies))
+        return [self._completion(*row) for row in zip(*records, strict=True)]
 
     def _completion(self, tokens: list[int], log_probs: list[float], entropies: list[float]) -> Completion:
         end = next((n for n, token in enumerate(tokens, 1) if token in self._policy.eos_ids), None)

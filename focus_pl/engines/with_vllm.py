@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
@@ -20,13 +21,15 @@ import torch
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.snapshots import write_adapter, write_base
 from focus_pl.backbones.tuning import LoRA
-from focus_pl.engines.sampling import Completion, Sampling
+from focus_pl.engines.sampling import IMPORTANCE_CAP, Completion, Sampling
 from focus_pl.errors import UserError, require
 from focus_pl.example import Example
 from focus_pl.files.images import open_image
+from focus_pl.utils.distributed import gather, sync_errors
 
 WORKER = Path(__file__).with_name("vllm_worker.py")
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # that vLLM has kernels for
+WORKING_BYTES = 3 << 30  # what vLLM needs beside the weights: activations, graphs and a small cache
 LAUNCHER_VARIABLES = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_", "TORCHELASTIC_")  # would make it join our ranks
 
 
@@ -36,43 +39,63 @@ class VLLM:
 
     Args:
         python: The Python of an environment that has vLLM. Null is this one.
-        engine_args: Arguments of vllm.LLM. gpu_memory_utilization is 0.3 and max_model_len 4096 unless given here;
-            enable_sleep_mode frees its memory while the model trains.
+        engine_args: Arguments of vllm.LLM. Unless given here, max_model_len is 4096, and gpu_memory_utilization
+            is 0.3 or what the weights need. enable_sleep_mode frees its memory while the model trains.
         importance_cap: A token's advantage is multiplied by the trainer's probability of it over vLLM's, up to this.
     """
 
     python: Path | None = None
     engine_args: dict[str, Any] = field(default_factory=dict)
-    importance_cap: float = 2.0
+    importance_cap: float = IMPORTANCE_CAP
 
     def __post_init__(self) -> None:
         require(self.importance_cap >= 1, f"vllm.importance_cap must be at least 1, not {self.importance_cap}")
         require("hf_token" not in self.engine_args, "engine_args are saved with a run: put the token in $HF_TOKEN")
 
 
+def memory_share(weight_bytes: int, card_bytes: int) -> float:
+    return max(0.3, round((weight_bytes + WORKING_BYTES) / card_bytes, 2))
+
+
 class VLLMEngine:
-    def __init__(self, policy: Policy, settings: VLLM, lora: LoRA | None, bf16: bool) -> None:
+    """All ranks make one, and sample, together. The first rank of each `node` writes the weights for them all."""
+
+    def __init__(self, policy: Policy, settings: VLLM, lora: LoRA | None, bf16: bool, node: int = 0) -> None:
         self._policy, self._lora, self._dtype = policy, lora, torch.bfloat16 if bf16 else torch.float32
-        scratch = tempfile.TemporaryDirectory(prefix="focus_pl-vllm-")
-        self._model, self._adapter = Path(scratch.name) / "model", Path(scratch.name) / "adapter"
-        self._connection, process = _start(settings.python, policy.device)
-        self.close = weakref.finalize(self, _stop, self._connection, process, scratch)
-        self._ask(None)  # vLLM is there, and is worth writing the weights for
-        write_base(policy, self._model, self._dtype)
+        with sync_errors():
+            self._connection, process = _start(settings.python, policy.device)
+            scratch = tempfile.TemporaryDirectory(prefix="focus_pl-vllm-")
+            self.close = weakref.finalize(self, _stop, self._connection, process, scratch)
+        folder = next(name for rank_node, name in gather([(node, scratch.name)]) if rank_node == node)
+        self._writes, self._model, self._adapter = (
+            folder == scratch.name,
+            Path(folder, "model"),
+            Path(folder, "adapter"),
+        )
+        with self._together():
+            self._ask(None)  # vLLM is there, and is worth writing the weights for
+            if self._writes:
+                write_base(policy, self._model, self._dtype)
         arguments: dict[str, Any] = {"gpu_memory_utilization": 0.3, "max_model_len": 4096}
+        if policy.device.type == "cuda":
+            weights = sum(path.stat().st_size for path in self._model.glob("*.safetensors"))
+            card = torch.cuda.get_device_properties(policy.device).total_memory
+            arguments["gpu_memory_utilization"] = memory_share(weights, card)
         if lora:
             rank = next((rank for rank in LORA_RANKS if rank >= lora.rank), lora.rank)
             arguments |= {"enable_lora": True, "max_lora_rank": rank}
         dtype = str(self._dtype).removeprefix("torch.")
-        self._ask(arguments | {"dtype": dtype} | settings.engine_args | {"model": str(self._model)})
+        with self._together():
+            self._ask(arguments | {"dtype": dtype} | settings.engine_args | {"model": str(self._model)})
 
     def sample(self, examples: Sequence[Example], prompts: Sequence[Any], settings: Sampling) -> list[list[Completion]]:
         """A group for each example, from the policy's weights as they are now."""
         policy = self._policy
-        if self._lora:
-            write_adapter(policy, self._lora, self._adapter)
-        else:
-            write_base(policy, self._model, self._dtype)
+        with self._together():
+            if self._writes and self._lora:
+                write_adapter(policy, self._lora, self._adapter)
+            elif self._writes:
+                write_base(policy, self._model, self._dtype)
         if policy.device.type == "cuda":
             torch.cuda.empty_cache()  # a sleeping vLLM needs its memory back
         sampling = {
@@ -83,7 +106,8 @@ class VLLMEngine:
             "logit_bias": dict.fromkeys(policy.banned.nonzero()[:, 0].tolist(), -100.0),
         }
         adapter = str(self._adapter) if self._lora else None
-        results = self._ask({"prompts": [*map(self._request, examples)], "sampling": sampling, "adapter": adapter})
+        with self._together():
+            results = self._ask({"prompts": [*map(self._request, examples)], "sampling": sampling, "adapter": adapter})
         for example, prompt, (seen, _) in zip(examples, prompts, results, strict=True):
             own = policy.prompt_ids(prompt)
             require(
@@ -92,6 +116,16 @@ class VLLMEngine:
                 "set mm_processor_kwargs in vllm.engine_args, or use the native sampler",
             )
         return [[self._completion(*drawn) for drawn in group] for _, group in results]
+
+    @contextmanager
+    def _together(self) -> Iterator[None]:
+        """Ranks leave this at once, so none reads a file that another is writing or deleting."""
+        try:
+            with sync_errors():
+                yield
+        except UserError:
+            self.close()
+            raise
 
     def _request(self, example: Example) -> dict[str, Any]:
         image = open_image(example.path)
@@ -109,7 +143,6 @@ class VLLMEngine:
         except (EOFError, OSError):
             failure, answer = "its process ended", None
         if failure:
-            self.close()
             raise UserError(f"vLLM failed: {failure}")
         return answer
 

@@ -14,8 +14,8 @@ from focus_pl.artifacts.checkpoint import SavedPolicy
 from focus_pl.artifacts.checkpoint_folder import keep
 from focus_pl.backbones.loading import DEMO_MODEL, LoadedPolicy, is_checkpoint, load_policy, require_same_base
 from focus_pl.backbones.policy import Policy
-from focus_pl.backbones.replicas import store_in_bf16
-from focus_pl.backbones.sharding import full_tensor, gather_to_cpu, shard
+from focus_pl.backbones.precision import place_for_training
+from focus_pl.backbones.sharding import full_tensor, gather_to_cpu, reshard, shard
 from focus_pl.backbones.tuning import LoRA, load_trainable_weights, make_trainable, trainable_weights
 from focus_pl.errors import require
 from focus_pl.files.overlap import ImageHashes
@@ -107,7 +107,9 @@ class Training(LightningModule):
                 f"several processes need the strategy focus_pl.modules.FSDP, not {type(trainer.strategy).__name__}",
             )
             require(not hasattr(self, "policy"), "this module has been trained; make a new one, from its checkpoint")
-            self._loaded = load_policy(self._source, self._max_pixels)
+            merge_dtype = torch.bfloat16 if self._is_bf16 and self._lora else self._trainable_dtype
+            dtype = None if self._is_bf16 else torch.float32  # None makes no copy on the host
+            self._loaded = load_policy(self._source, self._max_pixels, dtype, merge_dtype)
             make_trainable(self._loaded.policy, self._lora, self._train_vision)
         self.policy = self._loaded.policy.train()
         self._trained_on = self._loaded.trained_on
@@ -115,22 +117,25 @@ class Training(LightningModule):
             keep(Path(self._loaded.source))  # this run's checkpoints need it, even if its own run goes on
         if self._activation_checkpointing:
             self.policy.checkpoint_activations()
-        if self._is_bf16:
-            store_in_bf16(self.policy, every_weight=self._bf16_weights)
-        if trainer.strategy.root_device.type == "cpu":
+        device = trainer.strategy.root_device
+        place_for_training(self.policy, device, self._is_bf16, self._bf16_weights, sharded=trainer.world_size > 1)
+        if device.type == "cpu":
             keep_freed_memory()
         if self._compile:
             self.policy.compile_blocks()
-        self.policy.to(trainer.strategy.root_device)
 
     @property
     def _is_bf16(self) -> bool:
         return self.trainer.precision == "bf16-mixed"
 
+    @property
+    def _trainable_dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self._bf16_weights else torch.float32
+
     def configure_model(self) -> None:
         if self.trainer.world_size > 1:
             assert self.device_mesh is not None
-            shard(self.policy, self.device_mesh["data_parallel"])
+            shard(self.policy, self.device_mesh["data_parallel"], self._is_bf16, self._trainable_dtype)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         weights = list(trainable_weights(self.policy).items())
@@ -200,6 +205,7 @@ class Training(LightningModule):
         require(saved.lora == lora, f"the checkpoint was trained with lora {saved.lora}, and this run has {lora}")
 
     def state_dict(self, *_: Any, **__: Any) -> dict[str, torch.Tensor]:  # type: ignore[override]
+        reshard(self.policy)  # a step may have stopped between its passes
         return {name: gather_to_cpu(weight) for name, weight in trainable_weights(self.policy).items()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any], *_: Any, **__: Any) -> None:

@@ -19,7 +19,7 @@ def hub_errors(role: str, source: str) -> Iterator[None]:
 
 
 def _cause(source: str, error: Exception) -> str:
-    if Path(source).exists():
+    if Path(source).exists() or isinstance(error, ImportError):
         return first_line(error)
     root: BaseException = error
     while root.__cause__:

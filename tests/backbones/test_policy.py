@@ -4,7 +4,7 @@ from PIL import Image
 
 from focus_pl.backbones import fast
 from focus_pl.backbones.loading import load_policy
-from focus_pl.backbones.replicas import store_in_bf16
+from focus_pl.backbones.precision import store_in_bf16
 from focus_pl.backbones.tuning import LoRA, make_trainable, trainable_weights
 from focus_pl.engines import Sampling, sample
 from focus_pl.errors import UserError
@@ -51,7 +51,7 @@ def test_a_large_image_is_scaled_down(fast_source, tmp_path):
 
 def test_an_image_is_encoded_once_and_a_prompt_prefilled_once(fast_source, images):
     policy, reference = moved_policy(fast_source, LoRA(rank=2))
-    encoded, projected = count_calls(policy.vision[0]), count_calls(policy.decoder.layers[0])
+    encoded, projected = count_calls(policy.vision[0]), count_calls(policy.decoder.rotary_emb)  # once in each pass
     prompt = [policy.prompt(images[0], text) for text in ("One", "Two")][-1]
     sample(policy, [prompt], Sampling(1, 8, 1.0))
     with reference() as frozen:
@@ -63,6 +63,7 @@ def test_an_image_is_encoded_once_and_a_prompt_prefilled_once(fast_source, image
 
 def test_the_feature_cache_is_bounded(talker, images, monkeypatch):
     monkeypatch.setattr(fast, "FEATURE_CACHE_BYTES", 1000)
+    monkeypatch.setenv("FOCUS_PL_FEATURE_CACHE_GIB", "0")  # the one on disk would answer instead
     policy = load_policy(talker, 1024).policy
     encoded = count_calls(policy.vision[0])
     for n in (0, 0, 1, 0):

@@ -4,15 +4,17 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from focus_pl.engines import Sampling, graphs, native, sample
+from focus_pl.backbones.tuning import LoRA
+from focus_pl.engines import Sampler, Sampling, graphs, native
 from tests.engines.test_sampling import TEXTS, favour
-from tests.helpers import moved_policy
+from tests.helpers import moved_policy, nudge
+
+SETTINGS = Sampling(24, 8, 0.9, repetition_penalty=1.2)
 
 
-def drawn(policy, images):
-    prompts = [policy.prompt(image, text) for image, text in zip(images, TEXTS, strict=False)]
-    settings = Sampling(24, 8, 0.9, repetition_penalty=1.2)
-    return [completion for group in sample(policy, prompts, settings) for completion in group]
+def drawn(sampler, images, settings=SETTINGS):
+    prompts = [sampler.policy.prompt(image, text) for image, text in zip(images, TEXTS, strict=False)]
+    return [completion for group in sampler(prompts, settings) for completion in group]
 
 
 def assert_same(found, expected):
@@ -30,33 +32,107 @@ def policy(fast_source):
 
 
 def test_looking_seldom_for_finished_rows_changes_no_sample(policy, images, monkeypatch):
-    expected = drawn(policy, images)
+    expected = drawn(Sampler(policy), images)
     monkeypatch.setattr(native, "CPU_EOS_CHECK_INTERVAL", native.EOS_CHECK_INTERVAL)
-    assert_same(drawn(policy, images), expected)
+    assert_same(drawn(Sampler(policy), images), expected)
 
 
-def test_a_recorded_step_replays(policy, images, monkeypatch):
+@pytest.fixture
+def recorded(monkeypatch):
     """Like a capture, make_fx keeps the kernels and their tensors, and refuses a read on the host."""
-    recorded = []
+    steps = []
 
-    def capture_and_run(step):
-        recorded.append(make_fx(step)())
-        return recorded[-1]
+    def capture(step):
+        steps.append(make_fx(lambda: step())())
+        return steps[-1]
 
-    expected = drawn(policy, images)
     monkeypatch.setattr(native, "use_graphs", lambda _: True)
-    monkeypatch.setattr(graphs, "capture_and_run", capture_and_run)
-    assert_same(drawn(policy, images), expected)
+    monkeypatch.setattr(graphs, "capture", capture)
+    return steps
+
+
+def eagerly(policy, images, settings=SETTINGS):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(native, "use_graphs", lambda _: False)
+        return drawn(Sampler(policy), images, settings)
+
+
+@pytest.mark.parametrize(
+    ("family", "lora"), [("smolvlm", None), ("qwen3", LoRA(rank=2)), ("qwen", LoRA(targets=["v_proj"]))]
+)
+def test_graphs_serve_later_calls_with_other_prompts_and_weights(tiny_model, images, recorded, warned, family, lora):
+    (policy, _), (twin, _) = (moved_policy(tiny_model(family), lora) for _ in range(2))
+    sampler = Sampler(policy)
+    for seed, batch in enumerate([images[:3], images[3:6], images[1:3]]):
+        for each in (policy, twin):
+            nudge(each, seed + 2)
+            if not seed:
+                favour(each, each.eos_ids, 3.0)
+        assert_same(drawn(sampler, batch), eagerly(twin, batch))
     assert 2 <= len(recorded) <= 3  # for 24, 16 and 8 rows
+    assert not warned.text
+
+
+def test_more_prompts_or_other_settings_get_new_graphs(talker, images, recorded):
+    (policy, _), (twin, _) = moved_policy(talker), moved_policy(talker)
+    sampler, counts = Sampler(policy), []
+    for count, settings in [
+        (1, Sampling(5, 2, 1.0)),
+        (3, Sampling(5, 2, 1.0)),
+        (2, Sampling(5, 2, 1.0)),
+        (2, Sampling(5)),
+    ]:
+        found, expected = drawn(sampler, images[:count], settings), eagerly(twin, images[:count], settings)
+        assert [completion.ids for completion in found] == [completion.ids for completion in expected]
+        counts.append(len(recorded))
+    assert counts == [1, 2, 2, 3]
+
+
+def fails(step):
+    step()
+    raise RuntimeError("operation not permitted when stream is capturing")
+
+
+def freezes_its_token(step):
+    batch = step.func.__self__
+    captured = [tensor.clone() for tensor in batch.state]
+
+    def replay():
+        batch._token.copy_(captured[1])
+        step()
+
+    return replay
+
+
+@pytest.mark.parametrize(("capture", "cause"), [(fails, "not permitted"), (freezes_its_token, "differed")])
+def test_a_bad_graph_gives_way_to_eager_decoding(tiny_model, images, monkeypatch, warned, capture, cause):
+    policy, _ = moved_policy(tiny_model("smolvlm"))
+    favour(policy, policy.eos_ids, 3.0)
+    expected, sampler = eagerly(policy, images), Sampler(policy)
+    monkeypatch.setattr(native, "use_graphs", lambda _: True)
+    monkeypatch.setattr(graphs, "capture", capture)
+    for _ in range(2):
+        assert_same(drawn(sampler, images), expected)
+    assert (warned.text.count("without CUDA graphs"), cause in warned.text) == (1, True)
+
+
+def test_graphs_are_the_default_on_a_gpu(monkeypatch):
+    monkeypatch.delenv("FOCUS_PL_CUDA_GRAPHS", raising=False)
+    assert [graphs.use_graphs(torch.device(name)) for name in ("cuda", "cpu")] == [True, False]
+    monkeypatch.setenv("FOCUS_PL_CUDA_GRAPHS", "0")
+    assert not graphs.use_graphs(torch.device("cuda"))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("with_graphs", ["0", "1"])
-def test_a_gpu_draws_what_a_cpu_draws(policy, images, monkeypatch, with_graphs):
-    expected = drawn(policy, images)
+def test_a_gpu_draws_what_a_cpu_draws(policy, images, monkeypatch, warned, with_graphs):
+    expected = drawn(Sampler(policy), images)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     monkeypatch.setenv("FOCUS_PL_CUDA_GRAPHS", with_graphs)
-    assert_same(drawn(policy.cuda(), images), expected)
+    sampler = Sampler(policy.cuda())
+    for _ in range(2):
+        assert_same(drawn(sampler, images), expected)
+    assert not warned.text
 
 
 def test_buckets():

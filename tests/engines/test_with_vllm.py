@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 from focus_pl.backbones.loading import DEMO_MODEL
+from focus_pl.engines.with_vllm import memory_share
 from tests.helpers import curve
 
 PYTHON = os.environ.get("FOCUS_PL_TEST_VLLM_PYTHON")
@@ -30,6 +31,10 @@ def test_vllm_samples_from_the_updated_weights(cli, config, tmp_path, lora, rate
 @pytest.mark.skipif(bool(find_spec("vllm")), reason="vLLM is installed")
 def test_a_missing_vllm_is_named(refused, config):
     assert f"{sys.executable} has no vLLM" in refused("fit", config, "--model.vllm={}")
+
+
+def test_vllms_share_of_a_card_holds_the_weights():
+    assert [memory_share(int(7.5e9), gib << 30) for gib in (24, 80)] == [0.42, 0.3]
 
 
 def test_a_missing_python_is_named(refused, config):

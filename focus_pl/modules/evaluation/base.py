@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from lightning import LightningModule
+from lightning.pytorch.plugins import Precision
 
 from focus_pl.artifacts.checkpoint import SavedPolicy
 from focus_pl.artifacts.results import CAPTIONS, RECORDS, JsonDict, Results, Summary
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy, restore_policy
+from focus_pl.backbones.precision import DtypeName, inference_dtype
 from focus_pl.chat import Chat, ChatError
 from focus_pl.datamodules.benchmark import BenchmarkDataModule, Item
 from focus_pl.engines import greedy
@@ -30,6 +32,7 @@ from focus_pl.utils.seeds import digest
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_DTYPES: dict[str, DtypeName] = {"bf16": "bfloat16", "16": "float16"}
 
 
 class Evaluation(LightningModule, ABC, Generic[T]):
@@ -46,6 +49,8 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             1024 x 1024 for a chat.
         max_new_tokens: A caption is cut off at this length. A chat has its own max_tokens.
         repetition_penalty: Above 1, tokens that the caption already has are less likely. Not for a chat.
+        dtype: That of the model's weights. Null follows a 16-bit trainer.precision, or else the test that is
+            resumed, or else is bfloat16 on a GPU that has it and float32 elsewhere.
         focuses: Added or changed focuses. A checkpoint brings the ones that it was trained on.
     """
 
@@ -64,6 +69,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         max_pixels: int | None = None,
         max_new_tokens: int = 512,
         repetition_penalty: float = 1.0,
+        dtype: DtypeName | None = None,
         focuses: FocusTable | None = None,
     ) -> None:
         super().__init__()
@@ -73,6 +79,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         self._source, self._chat, self._file, self._caption_only = source, chat, captions, caption_only
         self._max_pixels, self._given_focuses, self._pyramid = max_pixels, focuses, pyramid
         self._sampling = greedy(max_new_tokens, repetition_penalty)
+        self._dtype = dtype
         self._saved: SavedPolicy | None = None
 
     @abstractmethod
@@ -97,6 +104,9 @@ class Evaluation(LightningModule, ABC, Generic[T]):
     def setup(self, stage: str) -> None:
         self.data: BenchmarkDataModule[T] = self.trainer.datamodule  # type: ignore[attr-defined]
         self.trainer.strategy.checkpoint_io = AtomicCheckpointIO()
+        # The Trainer's precision sets the captioner's dtype alone. Its autocast would change a judge's verdicts.
+        self._dtype = self._dtype or _DTYPES.get(self.trainer.precision.partition("-")[0])
+        self.trainer.strategy.precision_plugin = Precision()
         with sync_errors():
             require(isinstance(self.data, self.data_class), f"{type(self).__name__} needs a {self.data_class.__name__}")
             require(self.data.items, f"{self.data.name} has nothing to test on: no scene is held out")
@@ -186,10 +196,11 @@ class Evaluation(LightningModule, ABC, Generic[T]):
     def _captioner(self) -> sources.CaptionSource:
         if self._chat:
             return sources.ChatCaptions(self._chat, self._max_pixels, len(self.paths))
+        dtype = inference_dtype(self.device, self._dtype or self._results.known_setup().get("dtype"))
         if self._saved:
-            loaded = restore_policy(self._saved, self._max_pixels, self._source)
+            loaded = restore_policy(self._saved, self._max_pixels, self._source, dtype)
             return sources.ModelCaptions(loaded, str(self.trainer.ckpt_path), self._sampling, self.device)
-        loaded = load_policy(self._source or DEMO_MODEL, self._max_pixels)
+        loaded = load_policy(self._source or DEMO_MODEL, self._max_pixels, dtype)
         return sources.ModelCaptions(loaded, loaded.source, self._sampling, self.device)
 
     def _setup(self) -> JsonDict:

@@ -14,7 +14,7 @@ from focus_pl.backbones.policy import ImageSource
 from focus_pl.chat import Chat, ChatError, Conversation
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
 from focus_pl.chat.replies import answered, policy_reply
-from focus_pl.engines import Sampling, sample
+from focus_pl.engines import Sampler, Sampling
 from focus_pl.errors import UserError, require
 from focus_pl.files.images import ImageIndex, open_image
 from focus_pl.files.overlap import ImageHashes
@@ -51,14 +51,16 @@ class CaptionSource(ABC):
 class ModelCaptions(CaptionSource):
     def __init__(self, loaded: LoadedPolicy, name: str, sampling: Sampling, device: torch.device) -> None:
         self.name, self.focuses, self.trained_on = name, loaded.focuses, loaded.trained_on
-        limits = {"max_pixels": loaded.policy.max_pixels, "max_new_tokens": sampling.max_new_tokens}
+        limits: dict[str, Any] = {"max_pixels": loaded.policy.max_pixels, "max_new_tokens": sampling.max_new_tokens}
+        if loaded.policy.dtype != torch.float32:
+            limits["dtype"] = str(loaded.policy.dtype).removeprefix("torch.")
         self.setup = {"model": loaded.fingerprint[:16], **limits, "repetition_penalty": sampling.repetition_penalty}
-        self._policy, self._sampling, self._device = loaded.policy, sampling, device
+        self._sample, self._sampling, self._device = Sampler(loaded.policy), sampling, device
 
     def generate(self, requests: Sequence[CaptionRequest], paths: Mapping[str, ImageSource]) -> Generated:
-        policy = self._policy.to(self._device)  # lazily, so that a run that only judges leaves the GPU free
+        policy = self._sample.policy.to(self._device)  # lazily, so that a run that only judges leaves the GPU free
         prompts = [policy.prompt(paths[request.image], request.prompt) for request in requests]
-        groups = sample(policy, prompts, replace(self._sampling, batch_size=len(requests)))
+        groups = self._sample(prompts, replace(self._sampling, batch_size=len(requests)))
         captions: Generated = []
         for (image, focus, prompt), [each] in zip(requests, groups, strict=True):
             reply = policy_reply(each.text, each.cut_off, policy.template.after)

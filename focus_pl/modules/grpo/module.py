@@ -9,8 +9,9 @@ from typing import Any
 from lightning import Callback
 
 from focus_pl.backbones.policy import Policy
-from focus_pl.backbones.replicas import Reference, Replica
-from focus_pl.engines import Sampling, sample
+from focus_pl.backbones.replicas import Reference, Replica, ShardedReference
+from focus_pl.engines import Sampler, Sampling
+from focus_pl.engines.sampling import IMPORTANCE_CAP
 from focus_pl.engines.with_vllm import VLLM, VLLMEngine
 from focus_pl.errors import Stopped, require, require_known
 from focus_pl.example import Example
@@ -51,6 +52,8 @@ class GRPO(Training):
         micro_batch_size: Captions in one packed training sequence. Null is the whole group.
         sampling_batch_size: Captions decoded at once.
         vllm: Sample the training captions with vLLM. Null is the native sampler.
+        int8_sampler: On a CPU, sample the training captions with int8 weights. As with vLLM, each token's advantage
+            is then multiplied by the trainer's probability of it over the sampler's, up to 2.
     """
 
     def __init__(
@@ -73,6 +76,7 @@ class GRPO(Training):
         micro_batch_size: int | None = None,
         sampling_batch_size: int = 64,
         vllm: VLLM | None = None,
+        int8_sampler: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
@@ -94,7 +98,8 @@ class GRPO(Training):
         require(0 <= span_weight < math.inf, f"span_weight must be 0 or more, not {span_weight}")
         self._sampling = Sampling(max_new_tokens, group_size, temperature, sampling_batch_size)
         require(not (vllm and self._lora and self._train_vision), "vLLM takes no adapters on the vision tower")
-        cap = vllm.importance_cap if vllm else None
+        require(not (vllm and int8_sampler), "int8_sampler is an option of the native sampler, and not of vLLM")
+        cap = vllm.importance_cap if vllm else IMPORTANCE_CAP if int8_sampler else None
         require_known("loss", loss, LOSSES)
         own_advantage, own_surrogate, own_normalizer = LOSSES[loss]
         self._loss = LossConfig(
@@ -111,7 +116,7 @@ class GRPO(Training):
             span_weight=span_weight,
             mask_cut_off=mask_cut_off,
         )
-        self._vllm_settings = vllm
+        self._vllm_settings, self._int8 = vllm, int8_sampler
         self._vllm: VLLMEngine | None = None
         self._updates, self._minibatches = updates_per_rollout, minibatches
         self._validation_records: list[JsonDict] = []
@@ -128,14 +133,25 @@ class GRPO(Training):
         super().setup(stage)
         # Both are made before sharding, and before a checkpoint is loaded, so a resumed run keeps its reference.
         # Ranks cannot decode on shards, and autocast would convert full fp32 weights again for every token.
-        needs_replica = self.trainer.world_size > 1 or (self._is_bf16 and not self._lora and not self._bf16_weights)
-        self._replica = Replica(self.policy, self._is_bf16) if needs_replica else None
+        is_sharded = self.trainer.world_size > 1
+        self._is_fully_sharded = is_sharded and not self._lora
+        needs_replica = is_sharded or (self._is_bf16 and not self._lora and not self._bf16_weights)
+        self._replica = Replica(self.policy, self._is_bf16, is_sharded) if needs_replica else None
         self._sampler = self._replica.policy if self._replica else self.policy
-        unsharded = self._sampler if self._lora else self.policy  # adapters are switched off; weights are copied now
-        self._reference = Reference(unsharded, self._is_bf16) if self._loss.beta else None
-        if self._vllm_settings:
-            with sync_errors():
-                self._vllm = VLLMEngine(self._sampler, self._vllm_settings, self._lora, self._is_bf16)
+        self._reference = self._make_reference() if self._loss.beta else None
+        with sync_errors():
+            self._sample = Sampler(self._sampler)
+            self._sample_for_training = Sampler(self._sampler, int8=True) if self._int8 else self._sample
+            if self._vllm_settings:
+                node = self.trainer.node_rank
+                self._vllm = VLLMEngine(self._sampler, self._vllm_settings, self._lora, self._is_bf16, node)
+
+    def _make_reference(self) -> Reference | ShardedReference:
+        if self._replica and self._is_fully_sharded:
+            assert self.device_mesh is not None
+            return ShardedReference(self._replica, self.device_mesh["data_parallel"])
+        # Adapters are switched off; weights are copied now.
+        return Reference(self._sampler if self._lora else self.policy, self._is_bf16)
 
     def teardown(self, stage: str) -> None:
         if self._vllm:
@@ -156,6 +172,9 @@ class GRPO(Training):
                 with timer("reference"), self._reference() as reference:
                     for group in groups:
                         score_reference(reference, group, self._loss)
+            if self._replica and self._is_fully_sharded:  # the training pass gathers a copy of its own
+                self._sample.release()
+                self._replica.release()
             with timer("policy"):
                 for group in groups[size:]:
                     score_old(self.policy, group, self._loss)
@@ -183,6 +202,7 @@ class GRPO(Training):
         return {"records": records, "groups": groups}
 
     def on_validation_epoch_end(self) -> None:
+        self._sample.release()  # its graphs are those of greedy decoding
         self._scorer.check_failures()
         found = means(caption_values(self._validation_records)) | self._scorer.take_statistics()
         values = {f"val/{name}": value for name, value in found.items()}
@@ -200,7 +220,8 @@ class GRPO(Training):
             if self._vllm and self.trainer.training:
                 sampled = self._vllm.sample(examples, prompts, sampling)
             else:
-                sampled = sample(self._sampler, prompts, sampling, [example.seed for example in examples])
+                sample = self._sample_for_training if self.trainer.training else self._sample
+                sampled = sample(prompts, sampling, [example.seed for example in examples])
         is_finite = all(math.isfinite(own.entropy) for completions in sampled for own in completions)
         self._require_sound(is_finite, "the model's probabilities are not finite")
         groups = []

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from focus_pl.backbones.sharding import gather_to_cpu, local_shard, shard_like
+from focus_pl.backbones.sharding import gather_to_cpu, local_shard, reshard, shard_like
 from focus_pl.utils.distributed import world_size
 from focus_pl.utils.seeds import derive_seed
 
@@ -79,6 +79,7 @@ def backward(loss: Tensor) -> None:
 
 def divide_gradient(module: nn.Module, count: float) -> None:
     """Turn the summed gradient into a mean over `count` items on all ranks."""
+    reshard(module)  # the passes are over
     for weight in module.parameters():
         if weight.grad is not None:
             weight.grad *= world_size() / count  # FSDP has averaged over the ranks, not summed

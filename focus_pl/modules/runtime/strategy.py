@@ -3,7 +3,10 @@
 from datetime import timedelta
 from typing import Any
 
+from lightning.pytorch.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
 from lightning.pytorch.strategies import ModelParallelStrategy, Strategy
+
+from focus_pl.errors import require
 
 
 class FSDP(ModelParallelStrategy):
@@ -18,7 +21,23 @@ class FSDP(ModelParallelStrategy):
 
     def setup_environment(self) -> None:
         self._data_parallel_size = self.num_nodes * self.num_processes
+        self._require_one_process_a_device()
         super().setup_environment()
+
+    def _require_one_process_a_device(self) -> None:
+        """Under these launchers, Lightning starts no process itself."""
+        nodes, devices, cluster = self.num_nodes, self.num_processes, self.cluster_environment
+        if isinstance(cluster, SLURMEnvironment):
+            launcher, remedy = "SLURM", f"use srun with --nodes={nodes} --ntasks-per-node={devices}"
+        elif isinstance(cluster, TorchElasticEnvironment):
+            launcher, remedy = "torchrun", f"give it --nnodes={nodes} --nproc-per-node={devices}"
+        else:
+            return
+        require(
+            cluster.world_size() == nodes * devices,
+            f"trainer.num_nodes {nodes} and trainer.devices {devices} need {nodes * devices} processes, "
+            f"and {launcher} started {cluster.world_size()}; {remedy}",
+        )
 
     @property
     def lightning_restore_optimizer(self) -> bool:

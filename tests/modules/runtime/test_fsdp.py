@@ -115,6 +115,12 @@ def test_two_slurm_nodes_in_bf16_with_a_flat_rank_and_uneven_lengths(config, tmp
     assert kl[0] == 0 < kl[1]
 
 
+def test_a_wrong_number_of_slurm_tasks_is_named(refused, config, monkeypatch):
+    for name, value in {"NTASKS": "1", "JOB_NAME": "job", "PROCID": "0", "LOCALID": "0", "NODEID": "0"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert "SLURM started 1; use srun with --nodes=1 --ntasks-per-node=2" in refused("fit", config, TWO)
+
+
 def test_a_judge_that_is_dead_on_one_rank_stops_both_with_one_message(config, tmp_path):
     config["reward"] = {"init_args": {"judge": {"class_path": "tests.faults.DiesOnRankOne"}}}
     result = launch(tmp_path, "fit", config, TWO, "--model.group_size=8")
@@ -147,11 +153,12 @@ def test_minibatches_and_the_best_checkpoint_work_on_two_ranks_until_one_is_kill
 
 def test_each_ranks_vllm_gets_the_weights(config, tmp_path):
     """The engine is a stand-in, which notes the weights that it finds and fails."""
-    note = "print(*(path.name for path in Path(model).glob('*.safetensors')), file=open('found', 'a'), flush=True)"
+    note = "print(*Path(model).glob('*.safetensors'), file=open('found', 'a'), flush=True)"
     (tmp_path / "vllm.py").write_text(f"from pathlib import Path\ndef LLM(model, **_): raise OSError({note})")
     result = launch(tmp_path, "fit", config, TWO, "--model.vllm={}", environment={"PYTHONPATH": str(tmp_path)})
     assert result.stderr.count("error: vLLM failed") == 1
-    assert (tmp_path / "found").read_text().split() == ["model.safetensors"] * 2
+    first, second = (tmp_path / "found").read_text().split()
+    assert first == second  # one copy a machine
 
 
 @pytest.mark.parametrize("count", [7, 1])

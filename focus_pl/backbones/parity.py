@@ -1,0 +1,84 @@
+"""The check, when a model loads, that its family's fast path computes what transformers computes.
+
+Both paths run the same layers, so a few of them are enough: what can differ is the code between them.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import torch
+import transformers
+from PIL import Image
+from torch import Tensor, nn
+
+from focus_pl.backbones import attention
+from focus_pl.backbones.fast import FastPolicy
+from focus_pl.backbones.fused import FusedDecoder, dense, is_fusable
+from focus_pl.backbones.generic import completion_logits
+from focus_pl.errors import first_line
+from focus_pl.utils.disk_cache import DiskCache
+from focus_pl.utils.seeds import digest
+
+VERSION = 1  # raise it when a fast path changes, so that models are checked again
+LAYERS = 4  # DeepStack adds to the first three, and hybrid attention repeats within four
+TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 5e-2}  # of the logits' spread
+TEXT, ANSWERS = "Describe this image.", ("Colours.", "A small picture.")
+
+
+def find_fault(policy: FastPolicy, own_attention: str) -> str | None:
+    """Why the fast path cannot be used, if it cannot. A pass is remembered."""
+    if set(getattr(policy.decoder.config, "layer_types", None) or ()) - {"full_attention"}:
+        return "some of its layers do not attend to the whole sequence"
+    model = [policy.model.config.to_json_string(use_diff=False), policy.template.before, policy.template.after]
+    key = digest([*model, type(policy).__name__, str(policy.model.dtype), torch.__version__, transformers.__version__])
+    with DiskCache(f"parity-{VERSION}", 1 << 20) as passed:
+        if passed.get(key):
+            return None
+        try:
+            error = _error(policy, own_attention)
+        except Exception as failure:  # an architecture that differs raises almost anything
+            return first_line(failure)
+        if not error <= TOLERANCE[policy.model.dtype]:
+            return f"its logits differ from transformers' by {error:.1%}"
+        passed[key] = 1
+    return None
+
+
+@torch.no_grad()
+def _error(policy: FastPolicy, own_attention: str) -> float:
+    """The largest relative error of a packed sequence's logits, through the model's layers and the fused ones."""
+    ramp = Image.linear_gradient("L").resize((64, 64))
+    image = Image.merge("RGB", (ramp, ramp.rotate(90), ramp.rotate(180)))
+    completions = [policy.template.answer_ids(answer) for answer in ANSWERS]
+    with _shortened(policy), torch.autocast("cpu", enabled=False):
+        policy.decoder.set_attn_implementation(own_attention)
+        inputs = policy.process(image, policy.template.before + TEXT + policy.template.after, "of the check")
+        expected = completion_logits(policy.model, inputs, completions[-1])
+        policy.decoder.set_attn_implementation(attention.NAME)
+        prompt = policy.unencoded_prompt(image).extended(policy.template.question_ids(TEXT))
+        prompt = replace(prompt, features=policy.encode(prompt.pixels))  # and not through the cache of features
+        fused = [FusedDecoder(policy, policy.model.dtype, dense)] if is_fusable(policy) else []
+        found = [decoder.logits(policy.states(prompt, completions, decoder)) for decoder in (policy, *fused)]
+    return float(torch.stack([_relative_error(logits[-len(expected) :], expected) for logits in found]).max())
+
+
+def _relative_error(found: Tensor, expected: Tensor) -> Tensor:
+    found, expected = (logits.float() - logits.float().mean(-1, keepdim=True) for logits in (found, expected))
+    return (found - expected).norm() / expected.norm()
+
+
+@contextmanager
+def _shortened(policy: FastPolicy) -> Iterator[None]:
+    """Skip the vision tower's layers, and all but the decoder's first."""
+    layers = policy.decoder.layers
+    skipped = set(policy.blocks) - set(layers)
+    policy.decoder.layers = nn.ModuleList(layers[:LAYERS])
+    for block in skipped:
+        vars(block)["forward"] = lambda hidden_states, *_, **__: hidden_states
+    try:
+        yield
+    finally:
+        policy.decoder.layers = layers
+        for block in skipped:
+            del vars(block)["forward"]
