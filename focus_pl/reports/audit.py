@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from focus_pl.builders.shortcuts import FAITHFUL, audit_captions
+from focus_pl.builders.shortcuts import FAITHFUL, audit_captions, commonest_objects
 from focus_pl.errors import require
 from focus_pl.focus import Focus
 from focus_pl.judges.asking import Tally
@@ -48,9 +48,10 @@ def _contests(
     reward: SceneReward, scenes: Sequence[Scene], focuses: Sequence[Focus], tally: Tally
 ) -> Iterator[Contest]:
     """One with a failed verdict is left out, and the tally has it."""
+    commonest = commonest_objects(scenes)
     for scene in tqdm(scenes, "Auditing", leave=False, unit="scene"):
         for focus in focuses:
-            captions = audit_captions(scene, focus)
+            captions = audit_captions(scene, focus, commonest)
             scores = reward.score(scene, focus, list(captions.values()), tally=tally) if captions else []
             rewards = {name: s.reward for name, s in zip(captions, scores, strict=True) if s.reward is not None}
             if captions and len(rewards) == len(captions):
