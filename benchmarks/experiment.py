@@ -1,4 +1,4 @@
-"""Does it learn? From a GQA-format folder to a report on zero-shot, SFT and three GRPO runs.
+"""Does it learn? From GQA's photographs to the tables of docs/results.md, and to the bundled model.
 
 Each stage is an ordinary command. Run this again, and it goes on where it stopped.
 """
@@ -6,30 +6,49 @@ Each stage is an ordinary command. Run this again, and it goes on where it stopp
 import argparse
 import json
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 
-from focus_pl.errors import UserError, require
+from focus_pl.errors import UserError, require, short_list
 from focus_pl.files.data_file import DataFile
+from focus_pl.files.journal import as_json_lines
 from focus_pl.files.text import read_yaml, write_text
-from focus_pl.formats.detect import Format, detect
-from focus_pl.formats.scenes import read_scenes
-from focus_pl.utils.seeds import digest, shuffled
+from focus_pl.utils.seeds import digest
 
 ROOT = Path(__file__).resolve().parent.parent
-REWARDS = {"fixed": ["--reward.weighting=fixed"], "focus": [], "guarded": ["--reward.preset=guarded"]}
-RUNS = ("zero-shot", "sft", *REWARDS)
 
 
-def split_images(images: list[str], test: int, validation: int) -> dict[str, list[str]]:
-    order, held = shuffled(images, "experiment"), test + validation
-    require(min(test, validation) >= 1, "--test and --validation must be at least 1")
-    require(len(order) > held, f"{len(order)} scenes leave none to train on after {held} are held out")
-    return {"test": order[:test], "validation": order[test:held], "train": order[held:]}
+class Training(NamedTuple):
+    configs: tuple[str, ...]
+    start: str | None = None  # the run that it goes on from
+    options: tuple[str, ...] = ()
+
+
+SHORT = ("grpo", "short")
+TRAININGS = {
+    "sft": Training(("sft",)),
+    "sft-more": Training(("more",), "sft"),
+    "fixed": Training(SHORT, "sft-more", ("--reward.weighting=fixed",)),
+    "paper": Training(SHORT, "sft-more", ("--reward.preset=paper", "--model.span_weight=0")),
+    "guarded": Training(SHORT, "sft-more", ("--reward.preset=guarded", "--model.span_weight=0")),
+    "grounded-short": Training(SHORT, "sft-more"),
+    "grounded": Training(("grpo",), "sft-more"),
+}
+DATA = {
+    "sft": ("--data.captions", "train.jsonl"),
+    "more": ("--data.captions", "captions.jsonl"),
+    "grpo": ("--data.scenes", "scenes.jsonl"),
+}
+BASELINES = {"fixed-caption": "fixed", "references": "references"}
+RUNS = ("zero-shot", "fixed-caption", *(run for run in TRAININGS if run != "guarded"), "references")
+EARLIER_NAMES = {"focus": "paper"}
+
+ON_GRAPHS = ("zero-shot", "fixed-caption", "sft-more", "grounded")
+ON_REQUESTS = ("zero-shot", "grounded")
 
 
 def command(*words: object) -> None:
@@ -40,88 +59,141 @@ def command(*words: object) -> None:
 
 
 class Experiment:
-    def __init__(self, data: Path, output: Path, configs: Path) -> None:
-        self.data, self.output, self.configs = data, output, configs
+    def __init__(self, data: Path, output: Path, configs: Path, labels: Path) -> None:
+        self.data, self.output, self.configs, self.labels = data, output, configs, labels
+        self.built = output / "data"
 
-    def prepare(self, test: int, validation: int) -> None:
-        """Split the scenes by image, and word the SFT captions and the fact lists."""
-        path = next(self.data.glob("*[sS]ceneGraphs.json"), self.data / "sceneGraphs.json")
-        file = DataFile(path)
-        require(file.is_json and detect(file) is Format.GQA, f"{path} holds no scene graphs in GQA's format")
-        graphs = {image.strip(): graph for image, graph in file.members()}
-        splits = split_images([scene.image for scene in read_scenes(path, tag=False)], test, validation)
-        for name, images in splits.items():
-            own = json.dumps({image: graphs[image] for image in sorted(images)})
-            scenes, built = self.output / "data" / f"{name}.json", self.built(name)
-            if not scenes.exists():
-                write_text(scenes, own)
-            require(scenes.read_text() == own, f"{self.output} holds another split; choose another --output")
-            if not built.exists():
-                command("build", "sft" if name == "train" else "scope", "--scenes", scenes, "--output", built)
+    def prepare(self, counts: dict[str, int | None]) -> None:
+        """Gather the labels, photographs and scene graphs, and word the second SFT stage's captions."""
+        splits = {
+            name: [record for _, record in DataFile(self.labels / f"{name}.jsonl").records()][: counts.get(name)]
+            for name in ("train", "more", "validation", "test")
+        }
+        self._link_photographs([record["image"] for records in splits.values() for record in records])
+        for name, records in (splits | {"scenes": splits["train"] + splits["more"]}).items():
+            self._keep(f"{name}.jsonl", as_json_lines(records))
+        if not (captions := self.built / "captions.jsonl").exists():
+            scenes = self.built / "more.jsonl"
+            command("build", "sft", "-c", self.configs / "requests.yaml", "--scenes", scenes, "--output", captions)
 
-    def built(self, split: str) -> Path:
-        return self.output / "data" / ("captions.jsonl" if split == "train" else f"{split}-facts.json")
+        wanted = {record["image"] for name in ("train", "validation", "test") for record in splits[name]}
+        if not (self.built / "train-graphs.json").exists():
+            files = (DataFile(path) for path in sorted(self.data.rglob("*[sS]ceneGraphs.json")))
+            graphs = {image: graph for file in files for image, graph in file.members() if image in wanted}
+            require(
+                len(graphs) == len(wanted),
+                f"no sceneGraphs.json in {self.data} has {short_list(wanted - graphs.keys())}",
+            )
+            for name in ("test", "validation", "train"):
+                self._keep(f"{name}-graphs.json", json.dumps({r["image"]: graphs[r["image"]] for r in splits[name]}))
 
     def train(self, run: str) -> Path:
         """The run's checkpoint, once it is whole."""
-        folder, config = self.output / run / "train", self.configs / ("sft.yaml" if run == "sft" else "grpo.yaml")
+        training, folder = TRAININGS[run], self.output / run / "train"
         checkpoint, finished = folder / "checkpoints" / "last.ckpt", folder / "finished"
-        if run == "sft":
-            own = [f"--data.captions={self.built('train')}"]
-        else:
-            own = [f"--model.source={self.train('sft')}", f"--data.scenes={self.output / 'data' / 'train.json'}"]
-        own += [f"--data.images={self.data / 'images'}", *REWARDS.get(run, ())]
+        option, name = DATA[training.configs[0]]
+        own = [f"{option}={self.built / name}", *training.options]
+        own += [f"--model.source={self.train(training.start)}"] if training.start else []
         with FileLock(self.output / run / "lock"):  # several invocations may share the work
             if not finished.exists():
-                if not checkpoint.exists():
-                    shutil.rmtree(folder, ignore_errors=True)  # it stopped before its first save
                 resume = [f"--ckpt_path={checkpoint}"] if checkpoint.exists() else []
-                command("fit", "--config", config, *own, "--run_dir", folder, *resume)
-                write_text(finished, digest(read_yaml(config)))
+                command("fit", *self._config_options(training.configs), *own, "--run_dir", folder, *resume)
+                write_text(finished, self._digest(training.configs))
         require(
-            finished.read_text() == digest(read_yaml(config)),
-            f"{folder} was trained before {config} changed; remove {folder.parent}, or choose another --output",
+            finished.read_text() == self._digest(training.configs),
+            f"{folder} was trained before its config changed; remove {folder.parent}, or choose another --output",
         )
         return checkpoint
 
     def test(self, run: str, split: str) -> None:
-        model = [] if run == "zero-shot" else [f"--ckpt_path={self.train(run)}"]
-        base = read_yaml(self.configs / "sft.yaml")["model"]["init_args"]["source"]
-        data = [f"--data.facts={self.built(split)}", f"--data.images={self.data / 'images'}"]
-        if not self.has_tested(run, split):
-            folder = f"--run_dir={self.output / run / split}"
-            command("test", "-c", self.configs / "test.yaml", *(model or [f"--model.source={base}"]), *data, folder)
-            write_text(self.output / run / split / "finished", digest(read_yaml(self.configs / "test.yaml")))
-
-    def has_tested(self, run: str, split: str) -> bool:
-        """With today's config. After a change, `test` itself says whether the folder's results still hold."""
-        finished = self.output / run / split / "finished"
-        return finished.exists() and finished.read_text() == digest(read_yaml(self.configs / "test.yaml"))
+        if run in BASELINES:
+            model = [f"--model.baseline={BASELINES[run]}"]
+        elif run == "zero-shot":
+            model = [f"--model.source={read_yaml(self.configs / 'sft.yaml')['model']['init_args']['source']}"]
+        else:
+            model = [f"--ckpt_path={self.train(run)}"]
+        facts = f"--data.facts={self.built / split}.jsonl"
+        self._test(run, split, ("test",), facts, *model)
+        if run in ON_REQUESTS:
+            self._test(run, f"{split}-requests", ("test", "test_requests"), facts, *model)
+        if run in ON_GRAPHS:
+            if not (lists := self.built / f"{split}-graph-facts.json").exists():
+                command("build", "scope", "--scenes", self.built / f"{split}-graphs.json", "--output", lists)
+            given = f"--model.captions={self.output / run / split / 'captions.jsonl'}"
+            fixed = f"--model.training_data={self.built / 'train-graphs.json'}"
+            self._test(run, f"{split}-graphs", ("test",), f"--data.facts={lists}", fixed if run in BASELINES else given)
 
     def report(self, split: str) -> None:
         from experiment_report import results
 
-        tested = [f"{run}={self.output / run / split}" for run in RUNS if self.has_tested(run, split)]
-        command("report", *tested, "--output", self.output / f"{split}-report.html")
-        write_text(self.output / f"{split}-results.md", text := results(tested))
+        tested = {
+            kind: [
+                f"{run}={folder}"
+                for run in (*RUNS, "guarded")
+                if ((folder := self.output / run / f"{split}{kind}") / "finished").exists()
+            ]
+            for kind in ("", "-graphs", "-requests")
+        }
+        command("report", *tested[""], "--output", self.output / f"{split}-report.html")
+        held_out = read_yaml(self.configs / "requests.yaml")["held_out_words"]
+        write_text(self.output / f"{split}-results.md", text := results(*tested.values(), held_out))
         print(text)
+
+    def export(self) -> None:
+        if not (folder := self.output / "focus-small").exists():
+            command("export", self.train("grounded"), folder, "--adapter", "--float16")
+
+    def _test(self, run: str, name: str, configs: tuple[str, ...], *options: str) -> None:
+        """After a change of the config, `test` itself says whether the folder's results still hold."""
+        folder = self.output / run / name
+        if not (finished := folder / "finished").exists() or finished.read_text() != self._digest(configs):
+            command("test", *self._config_options(configs), *options, f"--run_dir={folder}")
+            write_text(finished, self._digest(configs))
+
+    def _link_photographs(self, ids: list[str]) -> None:
+        found = {path.stem: path for path in self.data.rglob("*") if path.suffix in (".jpg", ".png")}
+        missing = [image for image in ids if image not in found]
+        require(
+            not missing, f"{self.data} lacks {len(missing)} photographs: {short_list(missing)}. See docs/results.md"
+        )
+        (self.built / "images").mkdir(parents=True, exist_ok=True)
+        for image in ids:
+            if not (link := self.built / "images" / found[image].name).is_symlink():
+                link.symlink_to(found[image].resolve())
+
+    def _keep(self, name: str, text: str) -> None:
+        if not (path := self.built / name).exists():
+            write_text(path, text)
+        require(path.read_text() == text, f"{self.output} holds another split; choose another --output")
+
+    def _config_options(self, names: tuple[str, ...]) -> list[str]:
+        return [f"--config={self.configs / name}.yaml" for name in names]
+
+    def _digest(self, names: tuple[str, ...]) -> str:
+        return digest([read_yaml(self.configs / f"{name}.yaml") for name in names])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True, help="A folder with sceneGraphs.json and images/.")
+    parser.add_argument("--data", type=Path, required=True, help="Holds the photographs and GQA's scene graphs.")
     parser.add_argument("--output", type=Path, default=Path("runs/experiment"), help="The same one resumes.")
     parser.add_argument("--configs", type=Path, default=ROOT / "configs/experiment", help="A folder like this one.")
-    parser.add_argument("--runs", nargs="+", choices=RUNS, default=RUNS, help="The runs to train and score.")
+    parser.add_argument("--labels", type=Path, default=ROOT / "data/gqa-labels", help="A folder like this one.")
+    names = [*RUNS, "guarded", *EARLIER_NAMES]
+    parser.add_argument("--runs", nargs="+", choices=names, default=RUNS, help="The runs to train and score.")
     parser.add_argument("--split", choices=("test", "validation"), default="test", help="Tune on validation alone.")
-    parser.add_argument("--test", type=int, default=60, help="Test photographs.")
-    parser.add_argument("--validation", type=int, default=20, help="Validation photographs.")
+    parser.add_argument("--test", type=int, default=60, help="Test photographs, at most.")
+    parser.add_argument("--validation", type=int, default=20, help="Validation photographs, at most.")
     options = parser.parse_args()
-    experiment = Experiment(*(path.expanduser() for path in (options.data, options.output, options.configs)))
+    paths = (options.data, options.output, options.configs, options.labels)
+    experiment = Experiment(*(path.expanduser() for path in paths))
     try:
-        experiment.prepare(options.test, options.validation)
+        require(min(options.test, options.validation) >= 1, "--test and --validation must be at least 1")
+        experiment.prepare({"test": options.test, "validation": options.validation})
         for run in options.runs:
-            experiment.test(run, options.split)
+            experiment.test(EARLIER_NAMES.get(run, run), options.split)
+        if "grounded" in options.runs:
+            experiment.export()
         experiment.report(options.split)
     except UserError as error:
         parser.exit(error.exit_code, f"error: {error}\n")

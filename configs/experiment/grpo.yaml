@@ -1,29 +1,29 @@
-# `make experiment`: GRPO from the SFT model. The script fills in the paths, and each run's reward.
+# `make experiment`: GRPO from the second SFT stage. The script fills in the paths.
 seed_everything: 0
 model:
   class_path: focus_pl.modules.GRPO
   init_args:
     lora:
-      rank: 16
-    learning_rate: 3.0e-4
-    warmup: 0.0
-    beta: 0.0  # saves the reference pass
-    group_size: 8
-    temperature: 0.7  # nearer to the greedy decoding of the test
-    max_new_tokens: 56
+      rank: 6
+    learning_rate: 2.5e-4
+    warmup: 0.03
+    beta: 0.0  # saves the reference pass, a quarter of a step
+    loss: dapo
+    span_weight: 2.5  # each proposition's reward goes to its own words
+    group_size: 4
+    temperature: 0.8
+    max_new_tokens: 80  # below the test's 96, so that captions learn to end in time
 data:
   class_path: focus_pl.datamodules.CompreCapDataModule
   init_args:
     held_out: 0.0
-    mix: {attribute: 1, relation: 1, foreground: 1, background: 1}
+    mix: {general: 1, attribute: 2, relation: 2, foreground: 2, background: 2, only: 1, without: 2}
+    held_out_words: [furniture, plants, sky, grass, shirt, car]  # as in requests.yaml
     prompts_per_step: 4
 reward:
   init_args:
-    judge:
-      class_path: focus_pl.judges.NLIJudge
-      init_args:
-        sentences_per_fact: 2
+    preset: grounded
 checkpoint:
-  every_n_steps: 1
+  every_n_steps: 2
 trainer:
-  max_steps: 80
+  max_steps: 130

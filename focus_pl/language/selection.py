@@ -52,6 +52,12 @@ class Selection:
             return not self.only.attributes and self.has_object(proposition.target)
         return proposition.kind == "object" or self.has_attribute(proposition.value)
 
+    def is_leak(self, proposition: Proposition) -> bool:
+        """Whether it names the very thing that is to be left out."""
+        if proposition.kind == "attribute":
+            return attribute_kind(proposition.value) in self.without.attributes
+        return proposition.kind == "object" and self.without.names(proposition.subject)
+
     def objects(self, scene: Scene) -> list[SceneObject]:
         """The annotated objects that it selects. Under `only`, a part alone does not count."""
         own = [item for item in scene.objects if self.has_object(normal_name(item.category))]
@@ -90,7 +96,10 @@ def require_selects(focuses: Iterable[Focus], scenes: Iterable[Scene], where: ob
 
 
 def split_facts(focus: Focus, facts: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The Include and Avoid lists of a focus by content, from all the facts of an image."""
+    """The Include and Avoid lists of a focus by content, from all the facts of an image.
+
+    Both are empty if the image has nothing to leave out.
+    """
     selection, texts = selection_of(focus), list(dict.fromkeys(facts))
     include, avoid = [], []
     for text, said in zip(texts, _parsed(tuple(texts)), strict=True):
@@ -100,10 +109,11 @@ def split_facts(focus: Focus, facts: Iterable[str]) -> tuple[tuple[str, ...], tu
             avoid.append(text)
         elif said and has_object and has_attribute:
             include.append(text)
-    return (tuple(include), tuple(avoid)) if avoid or not focus.without else ((), ())  # nothing to leave out
+    holds_it = any(selection.is_leak(each) for said in _parsed(tuple(texts)) for each in said)
+    return (tuple(include), tuple(avoid)) if holds_it or not focus.without else ((), ())
 
 
-@functools.lru_cache(16)
+@functools.lru_cache(4096)
 def _parsed(texts: tuple[str, ...]) -> list[list[Proposition]]:
     return parse_propositions(load_pipeline(DEFAULT_PIPELINE), texts)
 

@@ -41,9 +41,10 @@ def ratios(own: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
         found |= {"chance": (own["chance"], 1), "grounded": (own["coverage"] - own["chance"], 1)}
     if "invented" in own:
         found["invented"] = len(own["invented"]), len(own["objects"])
-    if "left_out" in own:
-        found["selected"] = len(own["objects"]) - len(own["left_out"]), len(own["objects"])
-        found["leaks"] = bool(own["left_out"]), 1
+    if "selected" in own:
+        found["selected"] = len(own["selected"]), len(own["objects"])
+    if "leaks" in own:
+        found["leaks"] = bool(own["leaks"]), 1
     return found
 
 

@@ -14,6 +14,8 @@ from focus_pl.errors import require
 from focus_pl.focus import Focus, find_focus, resolve_focuses
 from focus_pl.judges import Claim, Verdict
 from focus_pl.judges.asking import Tally, ask_verdicts
+from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
+from focus_pl.language.propositions import parse_propositions
 from focus_pl.language.selection import selection_of
 from focus_pl.metrics.controls import loops, summarize_controls
 from focus_pl.metrics.objects import invented_objects, named_objects
@@ -144,12 +146,16 @@ def _controls(record: JsonDict, lists: FactLists, focus: Focus) -> JsonDict:
     }
     if "chance" in record:
         own["chance"] = coverage(Counts.of(_verdicts(record["chance"]["include"]), []))
-    if lists.visible or focus.is_by_content:
-        [own["objects"]] = named_objects([record["caption"]])
+    if not lists.visible and not focus.is_by_content:
+        return own
+    [said] = parse_propositions(load_pipeline(DEFAULT_PIPELINE), [record["caption"]])
+    own["objects"], selection = named_objects(said), selection_of(focus)
     if lists.visible:
         own["invented"] = invented_objects(own["objects"], lists.visible)
-    if focus.is_by_content:
-        own["left_out"] = [name for name in own["objects"] if not selection_of(focus).has_object(name)]
+    if selection.only.objects:
+        own["selected"] = list(filter(selection.has_object, own["objects"]))
+    if focus.without:
+        own["leaks"] = list(dict.fromkeys(map(str, filter(selection.is_leak, said))))
     return own
 
 

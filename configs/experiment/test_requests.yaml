@@ -1,0 +1,14 @@
+# `make experiment`: on top of test.yaml, requests in words. Those for furniture and the sky were held out of training.
+data:
+  init_args:
+    select:
+      - without people
+      - without animals
+      - without vehicles
+      - without furniture
+      - without sky
+      - only clothing
+      - only animals
+      - only vehicles
+      - only furniture
+      - only sky
