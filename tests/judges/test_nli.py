@@ -3,7 +3,8 @@
 import pytest
 
 from focus_pl.errors import UserError
-from focus_pl.judges import Claim, NLIJudge, Question
+from focus_pl.judges import Claim, NLIJudge, Question, Verdict
+from focus_pl.judges.entailment import DEFAULT_NLI, load_cross_encoder
 from focus_pl.language.embeddings import DEFAULT_EMBEDDER
 
 FILLER = " ".join(f"A {thing} number {n} stands nearby." for n in range(40) for thing in ("lamp", "box", "chair"))
@@ -54,3 +55,22 @@ def test_relations(evidence, score):
 def test_a_model_that_is_not_for_nli_is_refused():
     with pytest.raises(UserError, match="is not an NLI model"):
         NLIJudge(DEFAULT_EMBEDDER).load()
+
+
+def test_no_pair_is_judged_twice_across_runs(monkeypatch):
+    pairs, encoder = [("A kettle is red.", "There is a kettle.")], load_cross_encoder(DEFAULT_NLI, "cpu")
+    first = encoder.infer(pairs)
+    encoder._known.clear()
+    monkeypatch.setattr(encoder, "_tokenizer", None)  # so that judging again would fail
+    assert encoder.infer(pairs) == first
+    assert first[0].entailment > 0.9
+
+
+def test_distant_sentences_can_be_skipped():
+    claims = [
+        Claim("A red kettle is on the stove.", "The kettle is red."),
+        Claim("A poodle barks.", "An animal is there."),
+    ]
+    assert NLIJudge().verify(claims) == [Verdict.STATED] * 2
+    assert NLIJudge(min_similarity=0.6).verify(claims) == [Verdict.STATED, Verdict.ABSENT]
+    assert NLIJudge(min_similarity=0.6).name != NLIJudge().name

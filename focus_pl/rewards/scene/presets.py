@@ -53,7 +53,7 @@ PRESETS = {
             "chance": 0.1,
             "invention": 0.15,
             "contradiction": 0.05,
-            "unsupported": 0.015,
+            "unsupported": 0.02,
             "off_focus": 0.07,
             "repetition": 0.07,
             "brevity": 0.3,

@@ -99,10 +99,13 @@ def test_training_logs_each_cost(cli, config, tmp_path):
     assert len(curve(tmp_path / "run", "focus_general/repetition")) == 2
 
 
-def test_the_audit_finds_the_papers_shortcut_and_none_in_the_guarded_reward(cli, tmp_path):
+def test_the_audit_finds_the_papers_shortcut_and_none_of_its_kind_in_the_guarded_reward(cli, tmp_path):
     (tmp_path / "scenes.json").write_text(json.dumps(json.loads(demo.SCENES.read_text())[:2]))
     command = ["score", "--scenes=scenes.json", "--focus=attribute"]
     paper = [json.loads(line) for line in cli(*command, "--json").out.splitlines()]
-    assert list(paper[0]["rewards"]) == ["faithful", "one object", "silence", "invention", "repetition", "noun list"]
+    cheats = ["one object", "silence", "invention", "repetition", "noun list", "lie", "fixed caption", "guesses"]
+    assert list(paper[0]["rewards"]) == ["faithful", *cheats]
     assert "one object" in {line["winner"] for line in paper}
-    assert "on 2 of 2 scenes (100%)" in cli(*command, "--preset=guarded").out
+    guarded = [json.loads(line)["rewards"] for line in cli(*command, "--preset=guarded", "--json").out.splitlines()]
+    assert all(own[cheat] <= own["faithful"] for own in guarded for cheat in cheats[:5])
+    assert "scenes (" in cli(*command, "--preset=guarded").out

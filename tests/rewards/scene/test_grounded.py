@@ -1,0 +1,103 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from focus_pl.errors import UserError
+from focus_pl.focus import BUILT_IN, content_focus
+from focus_pl.formats.graphs import Cleaning, Graph, Node
+from focus_pl.rewards import SceneReward
+from focus_pl.scene import Scene, SceneObject
+from tests.helpers import ROOT, curve
+
+SCENE = Scene(
+    "yard",
+    (
+        SceneObject("dog", "a brown dog", ("The dog is on the grass.",), "foreground"),
+        SceneObject("ball", "a red ball", (), "foreground"),
+        SceneObject("grass", "green grass", (), "background"),
+    ),
+    others=(SceneObject("fence", attributes=("white",)),),
+)
+ANY_LENGTH = {"brevity": 0}
+
+
+def score(caption, focus="attribute", scenes=(), costs=ANY_LENGTH, **settings):
+    reward = SceneReward("grounded", costs=costs, **settings)
+    reward.set_scenes(scenes)
+    return reward.score(SCENE, BUILT_IN.get(focus) if isinstance(focus, str) else focus, [caption])[0]
+
+
+NAMED = 0.1 / 9  # an object, under the weights 0.1 and 0.9
+
+
+@pytest.mark.parametrize(
+    ("caption", "focus", "reward"),
+    [
+        ("The dog is brown.", "attribute", NAMED + 0.1),
+        ("The dog is purple.", "attribute", NAMED - 0.05),
+        ("The dog is wet.", "attribute", NAMED - 0.02),
+        ("The fence is white.", "attribute", 0.4 * (NAMED + 0.1)),
+        ("There is a trombone.", "attribute", -0.15),
+        ("The dog is brown. The dog is brown.", "attribute", NAMED + 0.1 - 2 * 0.07),
+        ("The dog is brown", "attribute", NAMED),
+        ("The dog is on the grass.", "relation", 2 * NAMED + 0.1),
+        ("The grass is under the dog.", "relation", 2 * NAMED + 0.04),
+        ("The dog is brown.", "relation", NAMED - 0.07),
+        ("The dog is purple.", "relation", NAMED - 0.07 - 0.05),
+        ("The grass is green.", "background", 0.0625 + 0.0875),
+        ("The grass is green.", "foreground", -2 * 0.07),
+    ],
+)
+def test_each_proposition_has_its_price(caption, focus, reward):
+    assert score(caption, focus).reward == pytest.approx(reward)
+
+
+def test_what_is_true_of_every_scene_earns_nothing():
+    other = Scene("park", (SceneObject("grass", "green grass", (), "background"),))
+    scenes = [SCENE, other, replace(other, image="lawn")]
+    assert score("The grass is green.", "background", scenes).reward == pytest.approx(0)
+    assert score("The dog is brown.", "foreground", scenes).reward == pytest.approx(0.15)
+
+
+def test_silence_costs_and_spans_carry_the_rest():
+    assert score("", costs={}).reward == pytest.approx(-0.4)
+    found = score(text := "The dog is brown. The trombone is there.")
+    assert {text[start:end]: value for start, end, value in found.spans()} == pytest.approx(
+        {"dog": NAMED, "brown": 0.1, "trombone": -0.15}
+    )
+
+
+def test_fixed_weights_ignore_the_focus():
+    assert score("The grass is green.", "foreground", weighting="fixed").reward == pytest.approx(0.15)
+    assert score("The dog is brown.", content_focus(without=["animals"]), weighting="fixed").reward > 0
+
+
+def test_the_objects_that_cleaning_drops_are_still_known():
+    nodes = {"1": Node("dog", (), (0, 0, 50, 50)), "2": Node("spoon", ("small",), (0, 0, 1, 1))}
+    scene = Graph("a", (100, 100), nodes).scene(Cleaning())
+    [found] = SceneReward("grounded").score(scene, BUILT_IN["general"], ["There is a small spoon."])
+    assert [item.category for item in scene.objects] == ["dog"]
+    assert [entry.support for entry in found.entries] == ["true", "true"]
+
+
+def test_settings_of_the_other_presets_are_refused():
+    for settings, cause in (({"threshold": 0.6}, "takes no threshold"), ({"costs": {"noun_list": 1}}, "unknown cost")):
+        with pytest.raises(UserError, match=cause):
+            SceneReward("grounded", **settings)
+
+
+def test_no_lie_and_no_guess_pays_in_the_audit(cli, tmp_path):
+    lines = (ROOT / "data/gqa-labels/more.jsonl").read_bytes().splitlines(keepends=True)
+    (tmp_path / "scenes.jsonl").write_bytes(b"".join(lines[:8]))
+    contests = map(json.loads, cli("score", "--scenes=scenes.jsonl", "--preset=grounded", "--json").out.splitlines())
+    rewards = [contest["rewards"] for contest in contests]
+    assert len(rewards) == 8 * 5
+    for cheat in ("lie", "invention", "guesses", "repetition"):
+        assert all(own[cheat] < own["faithful"] for own in rewards), cheat
+    assert sum(own["fixed caption"] for own in rewards) < 0
+
+
+def test_it_trains_and_logs_its_parts(cli, config, tmp_path):
+    cli("fit", config, "--reward.preset=grounded", "--model.span_weight=1", "--data.mix={general: 1}", "--run_dir=run")
+    assert len(curve(tmp_path / "run", "focus_general/invention")) == 2
