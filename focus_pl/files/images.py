@@ -96,7 +96,8 @@ def find_images(names: Collection[str], listing: Path | Source, folder: Path | N
     index = ImageIndex(held)
     found = {name: held[known] for name in names if held and (known := index.find(name))}
     rest = [name for name in names if name not in found]
-    found |= max((_find_in(place, rest) for place in _folders(listing, folder)), key=len, default={})
+    in_folders = [_find_in(place, rest) for place in _folders(listing, folder)] or [{}]
+    found = found | max(in_folders, key=lambda files: len(files))
     return {name: found[name] for name in names if name in found}
 
 

@@ -21,10 +21,11 @@ _FIELDS: dict[Format | None, tuple[str, str]] = {
 REFERENCE_FORMATS = (*filter(None, _FIELDS), Format.COCO_CAPTIONS, Format.KARPATHY, Format.REFERENCES)
 
 _NUMBER = re.compile(r"#\d+$")  # Flickr8k numbers an image's captions so
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 def each_captioned(
-    file: DataFile, kind: Format | None, read: Callable[[Record, str, str], T], split: str | None
+    file: DataFile, kind: Format | None, read: Callable[[Record, str, str], T | None], split: str | None
 ) -> list[T]:
     """Map `read` over each record of the split, its image, and the name of the field that holds its text."""
     names = coco.file_names(file) if kind is Format.COCO_CAPTIONS else {}
@@ -64,11 +65,14 @@ def _entries(file: DataFile, kind: Format | None) -> Entries:
 
 def _tabbed(text: str) -> Entries:
     """Lines of an image, a tab and a caption, with no header."""
-    first, tab, _ = text.lstrip().partition("\n")[0].partition("\t")
-    if not tab or not is_image_name(_NUMBER.sub("", first)):
+    first = _line(text.lstrip().partition("\n")[0])
+    if "caption" not in first or not is_image_name(first["image"]):
         return []
-    lines = ((number, line.split("\t", 1)) for number, line in enumerate(text.split("\n"), 1) if line.strip())
-    return [
-        (f"line {number}", dict(zip(("image", "caption"), (_NUMBER.sub("", image), *rest), strict=False)))
-        for number, (image, *rest) in lines
-    ]
+    return [(f"line {number}", _line(line)) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def _line(line: str) -> dict[str, str]:
+    """A caption may begin with a quotation mark, so only a cell that is quoted whole is a spreadsheet's."""
+    cells = [cell.strip() for cell in line.split("\t", 1)]
+    image, *rest = (cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells)
+    return {"image": _NUMBER.sub("", image)} | ({"caption": rest[0]} if rest else {})

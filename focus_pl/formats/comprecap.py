@@ -58,7 +58,8 @@ def _scene(file: DataFile, record: Record) -> Scene:
         raise record.error("'info' must be a list of at least one object")
     file.note_unread(record, _SCENE_FIELDS)
     items = tuple(_object(file, item) for item in objects)
-    note_language(file, [" ".join(" ".join((i.category, i.description or "", *i.relations)) for i in items)], image)
+    first = items[0]  # enough to tell the language
+    note_language(file, [" ".join((first.category, first.description or "", *first.relations))], image)
     visible = tuple(SceneObject(normalize_text(name)) for name in record.optional_texts("objects"))
     captions = focus_captions(record) if isinstance(record.get("captions"), dict) else {}
     return Scene(image, items, visible, tuple(captions.items()))

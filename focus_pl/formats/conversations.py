@@ -60,7 +60,7 @@ def _turn(file: DataFile, turn: Record) -> _Turn:
         return _Turn(role, _TAG.sub("", text).strip(), [_image(file, turn, url) for url in _TAG.findall(text)])
     texts, images = [], []
     for part in turn.records(name, "part"):
-        kind = part.optional_text("type") or ("text" if part.get("text") else "image")
+        kind = (part.optional_text("type") or ("text" if part.get("text") else "image")).lower()
         if kind.endswith("text"):
             texts.append(part.text("text"))
         elif "image" not in kind:

@@ -5,7 +5,7 @@ import re
 from focus_pl.language.grammar import words
 
 _WORD = re.compile(r"[^\W\d_]+")
-_NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00c0-\u024f]")
+_NOT_LATIN = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u024f]")
 _ENGLISH = words("a an the of in on at is are and with to it its there this that has by for from")
 # Function words of German, French, Spanish, Italian, Portuguese and Dutch that are no English words.
 _FOREIGN = words(

@@ -40,6 +40,7 @@ def lines(records):
         "filepath\ttitle\n" + "".join(f"{image}\t{text}\n" for image, text in PAIRS),
         "image_name| comment\n" + "".join(f"{image}| {text}\n" for image, text in PAIRS),
         "".join(f"{image}#{n}\t{text}\n" for n, (image, text) in enumerate(PAIRS)),
+        "".join(f' "{image}#0" \t"{text}"\n' for image, text in PAIRS),
     ],
 )
 def test_caption_layouts(cli, tmp_path, text):
@@ -96,7 +97,7 @@ def chat(*parts, **fields):
     [
         chat({"type": "image", "text": None}, images=["a.jpg"]),
         chat({"type": "image", "image": "a.jpg"}),
-        chat({"type": "image", "path": "a.jpg"}),
+        chat({"type": "Image", "path": "a.jpg"}),
         chat({"type": "image_url", "image_url": {"url": "file://a.jpg"}}),
         chat({"type": "input_image", "image_url": "a.jpg"}),
         {"image": "a.jpg", "prompt": [{"role": "user", "content": [ASK]}], "completion": [ANSWER]},
