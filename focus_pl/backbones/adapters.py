@@ -106,7 +106,7 @@ def write_lora(updates: Updates, scale: float, base: str, dtype: torch.dtype, fo
     config = LoraConfig(r=rank, lora_alpha=scale * rank, target_modules=list(updates), inference_mode=True)
     config.base_model_name_or_path = base
     config.save_pretrained(folder)
-    weights = {}
+    weights: dict[str, torch.Tensor] = {}
     for name, update in updates.items():
         b, a = update.padded(rank)
         weights |= {f"{PREFIX}{name}.lora_A.weight": a, f"{PREFIX}{name}.lora_B.weight": b / scale}

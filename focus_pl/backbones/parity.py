@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from focus_pl.backbones import attention
-from focus_pl.backbones.fast import FastPolicy
+from focus_pl.backbones.fast import Decoder, FastPolicy
 from focus_pl.backbones.fused import FusedDecoder, dense, is_fusable
 from focus_pl.backbones.generic import completion_logits
 from focus_pl.errors import first_line
@@ -58,8 +58,10 @@ def _error(policy: FastPolicy, own_attention: str) -> float:
         policy.decoder.set_attn_implementation(attention.NAME)
         prompt = policy.unencoded_prompt(image).extended(policy.template.question_ids(TEXT))
         prompt = replace(prompt, features=policy.encode(prompt.pixels))  # and not through the cache of features
-        fused = [FusedDecoder(policy, policy.model.dtype, dense)] if is_fusable(policy) else []
-        found = [decoder.logits(policy.states(prompt, completions, decoder)) for decoder in (policy, *fused)]
+        decoders: list[Decoder] = (
+            [policy, FusedDecoder(policy, policy.dtype, dense)] if is_fusable(policy) else [policy]
+        )
+        found = [decoder.logits(policy.states(prompt, completions, decoder)) for decoder in decoders]
     return float(torch.stack([_relative_error(logits[-len(expected) :], expected) for logits in found]).max())
 
 

@@ -79,7 +79,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         self._source, self._chat, self._file, self._caption_only = source, chat, captions, caption_only
         self._max_pixels, self._given_focuses, self._pyramid = max_pixels, focuses, pyramid
         self._sampling = greedy(max_new_tokens, repetition_penalty)
-        self._dtype = dtype
+        self._weights_dtype = dtype
         self._saved: SavedPolicy | None = None
 
     @abstractmethod
@@ -105,7 +105,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
         self.data: BenchmarkDataModule[T] = self.trainer.datamodule  # type: ignore[attr-defined]
         self.trainer.strategy.checkpoint_io = AtomicCheckpointIO()
         # The Trainer's precision sets the captioner's dtype alone. Its autocast would change a judge's verdicts.
-        self._dtype = self._dtype or _DTYPES.get(self.trainer.precision.partition("-")[0])
+        self._weights_dtype = self._weights_dtype or _DTYPES.get(self.trainer.precision.partition("-")[0])
         self.trainer.strategy.precision_plugin = Precision()
         with sync_errors():
             require(isinstance(self.data, self.data_class), f"{type(self).__name__} needs a {self.data_class.__name__}")
@@ -196,7 +196,7 @@ class Evaluation(LightningModule, ABC, Generic[T]):
     def _captioner(self) -> sources.CaptionSource:
         if self._chat:
             return sources.ChatCaptions(self._chat, self._max_pixels, len(self.paths))
-        dtype = inference_dtype(self.device, self._dtype or self._results.known_setup().get("dtype"))
+        dtype = inference_dtype(self.device, self._weights_dtype or self._results.known_setup().get("dtype"))
         if self._saved:
             loaded = restore_policy(self._saved, self._max_pixels, self._source, dtype)
             return sources.ModelCaptions(loaded, str(self.trainer.ckpt_path), self._sampling, self.device)
