@@ -4,7 +4,7 @@ RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 TEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 OUTPUT ?= runs/experiment
 
-.PHONY: setup demo experiment test coverage lint format
+.PHONY: setup demo experiment test gpu-check coverage lint format
 
 setup: .venv/installed
 
@@ -26,6 +26,10 @@ experiment: setup
 
 test: setup
 	$(TEST)
+
+# With no `setup`, since a GPU machine may have no network.
+gpu-check:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py $(OPTIONS)
 
 coverage: setup
 	$(TEST) --cov --cov-report=term:skip-covered --cov-fail-under=90

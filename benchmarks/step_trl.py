@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -62,12 +63,15 @@ def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict
 def _trainer(work: Work, folder: Path, settings: dict[str, Any]) -> Any:
     source, samples = work.source(folder), work.prompts * GROUP_SIZE
     ends = work.eos_ids(hf.AutoConfig.from_pretrained(source))
+    # transformers is renaming this option.
+    is_renamed = "activation_checkpointing" in {field.name for field in fields(GRPOConfig)}
+    checkpointing: Any = "activation_checkpointing" if is_renamed else "gradient_checkpointing"
     arguments = GRPOConfig(
         output_dir=str(folder / "logs"),
         use_cpu=not torch.cuda.is_available(),
         bf16=work.bf16,
         model_init_kwargs={"dtype": torch.bfloat16 if work.bf16 else torch.float32},
-        activation_checkpointing=settings.get("activation_checkpointing", False),
+        **{checkpointing: settings.get("activation_checkpointing", False)},
         per_device_train_batch_size=settings["micro_batch_size"],
         gradient_accumulation_steps=samples // settings["micro_batch_size"],
         max_steps=work.warmup + work.steps,

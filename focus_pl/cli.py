@@ -20,6 +20,7 @@ COMMANDS = {
     "score": "explain the reward of given captions, or audit its shortcuts",
     "caption": "caption image files and folders, directly or with a pyramid",
     "serve": "try a model in the browser",
+    "doctor": "check that a config will run on this machine",
     "check": "say what a data file holds, and what is wrong with it",
     "build": "make SFT captions, region labels, scene graphs or SCoPE lists",
     "export": "write a checkpoint as a Hugging Face model or adapter",

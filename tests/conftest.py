@@ -3,6 +3,7 @@ import logging
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 from PIL import Image
 
@@ -18,6 +19,11 @@ settings.load_profile("seeded")
 quiet_libraries()
 
 WORDS = ["the", "a", "is", "and", "near", "red", "tall", ".", "dog", "tree", "car", "foreground", "background"]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
 
 
 @pytest.fixture(scope="session")

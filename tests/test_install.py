@@ -80,7 +80,7 @@ def test_every_option_has_help(cli, monkeypatch):
 
     for package in (datamodules, judges, modules, rewards):
         for kind in (getattr(package, name) for name in package.__all__):
-            if issubclass(kind, CONFIGURED) and not inspect.isabstract(kind):
+            if inspect.isclass(kind) and issubclass(kind, CONFIGURED) and not inspect.isabstract(kind):
                 parsers.append(Parser(prog=kind.__name__))
                 parsers[-1].add_class_arguments(kind)
     options = [(parser.prog, action) for parser in parsers for action in parser._actions]

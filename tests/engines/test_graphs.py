@@ -123,7 +123,7 @@ def test_graphs_are_the_default_on_a_gpu(monkeypatch):
     assert not graphs.use_graphs(torch.device("cuda"))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize("with_graphs", ["0", "1"])
 def test_a_gpu_draws_what_a_cpu_draws(policy, images, monkeypatch, warned, with_graphs):
     expected = drawn(Sampler(policy), images)

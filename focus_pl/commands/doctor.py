@@ -1,0 +1,45 @@
+"""`doctor`: whether a config will run on this machine."""
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from focus_pl.commands.options import Parser, Settings, with_configs_read
+from focus_pl.errors import require, short_list
+
+DEMO = "configs/demo.yaml"
+
+
+def run(argv: Sequence[str]) -> None:
+    if {"-h", "--help"} & set(argv):
+        parser = Parser(
+            prog=f"{Path(sys.argv[0]).name} doctor",
+            description="Check that a run will work on this machine. It takes every option of `fit` or `test`.",
+        )
+        parser.add_argument("-c", "--config", help=f"A config of `fit` or `test`. With none, it checks {DEMO}.")
+        parser.parse_args(["--help"])
+    configs = _configs(argv)
+
+    from focus_pl.commands.trial import TestTrial, TrainingTrial
+
+    kind = TestTrial if any(map(_is_for_testing, configs)) else TrainingTrial
+    with tempfile.TemporaryDirectory() as folder:
+        failed = kind([*([] if configs else ["-c", DEMO]), *argv], Path(folder)).run()
+    require(not failed, f"these checks failed: {short_list(failed, 9)}")
+
+
+def _configs(argv: Sequence[str]) -> list[Settings]:
+    found = []
+
+    def keep(settings: Settings) -> Settings:
+        found.append(settings)
+        return settings
+
+    list(with_configs_read(argv, keep))
+    return found
+
+
+def _is_for_testing(settings: Settings) -> bool:
+    model = settings.get("model")
+    return isinstance(model, dict) and str(model.get("class_path")).endswith("Evaluation")

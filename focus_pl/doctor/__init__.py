@@ -1,0 +1,1 @@
+"""The checks of the `doctor` command: whether a config will run on this machine."""
