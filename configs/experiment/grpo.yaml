@@ -5,7 +5,7 @@ model:
   init_args:
     lora:
       rank: 6
-    learning_rate: 2.5e-4
+    learning_rate: 1.8e-4
     warmup: 0.03
     beta: 0.0  # saves the reference pass, a quarter of a step
     loss: dapo
@@ -26,4 +26,4 @@ reward:
 checkpoint:
   every_n_steps: 2
 trainer:
-  max_steps: 130
+  max_steps: 100

@@ -43,8 +43,8 @@ class GRPO(Training):
         surrogate: Replaces the loss's function from `Tokens` to each token's term to maximize.
         normalizer: Replaces the loss's function that weighs a caption's tokens by its length.
         mask_cut_off: Leave the captions that were cut off out of the loss. Their rewards still count in the mean.
-        span_weight: Adds to a token's advantage this many times the rewards of the spans that it lies in, over
-            the root mean square of its group's span rewards. It needs a reward whose scores have spans.
+        span_weight: Adds to a token's advantage this many times the rewards of the spans that it lies in,
+            standardized over its group's spans. It needs a reward whose scores have spans.
         updates_per_rollout: Clipped passes over each step's samples.
         minibatches: Split a step's groups into this many parts, with an optimizer update for each.
         clip_low: The probability ratio is clipped from below at 1 - clip_low.

@@ -1,13 +1,13 @@
 """Per-span advantages: the part of a reward that belongs to some words goes to those words' tokens."""
 
-import math
 from collections.abc import Sequence
 from itertools import accumulate
 from os.path import commonprefix
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import Any
 
 from focus_pl.backbones.policy import Policy
+from focus_pl.modules.grpo.objective import STD_EPSILON
 
 Span = tuple[int, int, float]  # start and end in the caption's characters, and a reward
 Offsets = Sequence[tuple[int, int]]  # each token's start and end in the caption's characters
@@ -32,9 +32,13 @@ def token_offsets(policy: Policy[Any], ids: Sequence[int]) -> Offsets:
 
 
 def span_advantages(spans: Sequence[Sequence[Span]], offsets: Sequence[Offsets]) -> list[list[float]]:
-    """For each token of a group, the rewards of the spans that it overlaps, over all spans' root mean square."""
-    scale = math.sqrt(fmean([reward**2 for own in spans for _, _, reward in own] or [0.0])) or 1.0
+    """For each token of a group, the standardized rewards of the spans that it overlaps.
+
+    Without the mean taken off, a model whose claims cost more than they earn would learn to make none.
+    """
+    rewards = [reward for own in spans for _, _, reward in own] or [0.0]
+    mean, scale = fmean(rewards), pstdev(rewards) + STD_EPSILON
     return [
-        [sum(reward for left, right, reward in own if max(start, left) < min(end, right)) / scale for start, end in at]
+        [sum(r - mean for left, right, r in own if max(start, left) < min(end, right)) / scale for start, end in at]
         for own, at in zip(spans, offsets, strict=True)
     ]

@@ -44,7 +44,8 @@ class GroundedScore(Score):
         return sum(self.weights[name] * term for name, term in entry.terms.items())
 
     def spans(self) -> list[tuple[int, int, float]]:
-        return [(entry.proposition.start, entry.proposition.end, self.value(entry)) for entry in self.entries]
+        valued = ((entry.proposition, self.value(entry)) for entry in self.entries)
+        return [(said.start, said.end, value) for said, value in valued if value]
 
     def diagnostics(self) -> dict[str, float]:
         return {"propositions": len(self.entries)}

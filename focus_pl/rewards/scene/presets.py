@@ -52,11 +52,11 @@ PRESETS = {
         costs={
             "chance": 0.1,
             "invention": 0.15,
-            "contradiction": 0.05,
+            "contradiction": 0.06,
             "unsupported": 0.02,
             "off_focus": 0.07,
             "repetition": 0.07,
-            "brevity": 0.3,
+            "brevity": 0.45,
             "unfinished": 0.1,
         }
     ),

@@ -29,11 +29,11 @@ def test_offsets_follow_the_stripped_caption_through_split_characters(tiny_model
     assert covered == ["", "", "a", " ", "é", "é", "犬", "犬", "犬", "x", "", ""]
 
 
-def test_a_token_gets_the_spans_that_it_overlaps_over_the_groups_root_mean_square():
-    spans = [[(0, 4, 3.0), (3, 6, -1.0)], [], [(0, 2, -1.0), (0, 1, 5.0)]]  # their root mean square is 3
+def test_a_token_gets_the_spans_that_it_overlaps_standardized_over_the_group():
+    spans = [[(0, 4, 3.0), (3, 6, -1.0)], [], [(0, 2, 3.0), (0, 1, -1.0)]]  # their mean is 1, and their deviation 2
     offsets = [[(0, 3), (3, 5), (5, 5), (5, 6), (6, 8)], [(0, 2)], [(0, 1), (1, 2)]]
     found = [value for own in span_advantages(spans, offsets) for value in own]
-    assert found == pytest.approx([1, 2 / 3, 0, -1 / 3, 0, 0, 4 / 3, -1 / 3])
+    assert found == pytest.approx([1, 0, 0, -1, 0, 0, 0, 1], abs=1e-4)
     assert span_advantages([[(0, 1, 0.0)], []], [[(0, 1)], [(0, 1)]]) == [[0], [0]]
 
 
@@ -52,6 +52,7 @@ def test_the_gradient_adds_the_spans_to_the_samples_advantage(talker, images, re
     accumulate_gradient(policy, [group, flat], loss, PhaseTimer(policy.device))
     found = take_gradient(policy)
     first, second, _ = group.advantages(loss.advantage)
-    advantages = torch.tensor([first, first + 0.5, first + 0.5, second, second - 0.5])
+    term = 0.5 * 0.2 / (0.2 + 1e-4)
+    advantages = torch.tensor([first, first + term, first + term, second, second - term])
     (-advantages * policy(group.prompt, ids[:2], loss.temperature)).mean().backward()
     assert_same_gradient(found, take_gradient(policy))

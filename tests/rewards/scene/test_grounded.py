@@ -35,7 +35,7 @@ NAMED = 0.1 / 9  # an object, under the weights 0.1 and 0.9
     ("caption", "focus", "reward"),
     [
         ("The dog is brown.", "attribute", NAMED + 0.1),
-        ("The dog is purple.", "attribute", NAMED - 0.05),
+        ("The dog is purple.", "attribute", NAMED - 0.06),
         ("The dog is wet.", "attribute", NAMED - 0.02),
         ("The fence is white.", "attribute", 0.4 * (NAMED + 0.1)),
         ("There is a trombone.", "attribute", -0.15),
@@ -44,7 +44,7 @@ NAMED = 0.1 / 9  # an object, under the weights 0.1 and 0.9
         ("The dog is on the grass.", "relation", 2 * NAMED + 0.1),
         ("The grass is under the dog.", "relation", 2 * NAMED + 0.04),
         ("The dog is brown.", "relation", NAMED - 0.07),
-        ("The dog is purple.", "relation", NAMED - 0.07 - 0.05),
+        ("The dog is purple.", "relation", NAMED - 0.07 - 0.06),
         ("The grass is green.", "background", 0.0625 + 0.0875),
         ("The grass is green.", "foreground", -2 * 0.07),
     ],
@@ -61,7 +61,7 @@ def test_what_is_true_of_every_scene_earns_nothing():
 
 
 def test_silence_costs_and_spans_carry_the_rest():
-    assert score("", costs={}).reward == pytest.approx(-0.4)
+    assert score("", costs={}).reward == pytest.approx(-0.55)
     found = score(text := "The dog is brown. The trombone is there.")
     assert {text[start:end]: value for start, end, value in found.spans()} == pytest.approx(
         {"dog": NAMED, "brown": 0.1, "trombone": -0.15}
