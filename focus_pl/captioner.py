@@ -20,7 +20,7 @@ from focus_pl.chat.replies import answer_or_error, policy_reply
 from focus_pl.engines import Sampler, Sampling, greedy
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.files.images import open_image
-from focus_pl.focus import FocusTable, as_table, find_focus, resolve_focuses
+from focus_pl.focus import Focus, FocusTable, as_table, find_focus, resolve_focuses
 from focus_pl.poca import Patch, Pyramid, pyramid_captions
 from focus_pl.utils.seeds import digest
 
@@ -30,7 +30,7 @@ R = TypeVar("R")
 
 
 class Captioner:
-    """Captions greedily, under a focus.
+    """Captions greedily, under a focus: a name, a request such as "only clothing", or what `content_focus` returns.
 
     Args:
         source: A Hugging Face id, a model or adapter folder, a checkpoint, or a vision Chat.
@@ -81,29 +81,32 @@ class Captioner:
         """Each focus that it knows, with its prompt and its weights."""
         return as_table(self._focuses)
 
-    def caption(self, image: ImageLike, focus: str = "general") -> str:
+    def caption(self, image: ImageLike, focus: str | Focus = "general") -> str:
         return _alone(self.caption_all([image], focus))
 
-    def caption_all(self, images: Iterable[ImageLike], focus: str = "general") -> Iterator[str | UserError]:
+    def caption_all(self, images: Iterable[ImageLike], focus: str | Focus = "general") -> Iterator[str | UserError]:
         """Each image's caption, in order. An unusable image yields its error, and the rest continue."""
-        return self._captions(images, find_focus(focus, self._focuses).prompt)
+        return self._captions(images, self._prompt(focus))
 
-    def replies(self, images: Iterable[ImageLike], focus: str = "general") -> Iterator[Reply | UserError]:
+    def replies(self, images: Iterable[ImageLike], focus: str | Focus = "general") -> Iterator[Reply | UserError]:
         """As `caption_all`, with each caption as a Reply's `text`. One that was cut off is not `finished`."""
-        return self._replies(images, find_focus(focus, self._focuses).prompt)
+        return self._replies(images, self._prompt(focus))
 
-    def pyramid(self, image: ImageLike, focus: str = "general", pyramid: Pyramid | None = None) -> Patch:
+    def pyramid(self, image: ImageLike, focus: str | Focus = "general", pyramid: Pyramid | None = None) -> Patch:
         """The whole image as a Patch, whose `caption` is the merged one. None is `Pyramid()`."""
         return _alone(self.pyramids([image], focus, pyramid))
 
     def pyramids(
-        self, images: Iterable[ImageLike], focus: str = "general", pyramid: Pyramid | None = None
+        self, images: Iterable[ImageLike], focus: str | Focus = "general", pyramid: Pyramid | None = None
     ) -> Iterator[Patch | UserError]:
         """As `caption_all`. A failed patch or merge gives an error too."""
-        prompt = find_focus(focus, self._focuses).prompt
+        prompt = self._prompt(focus)
         build = partial(pyramid_captions, describe=self._captions, prompt=prompt, pyramid=pyramid or Pyramid())
         for batch in self._batches(images):
             yield from _for_usable(batch, open_image, build)
+
+    def _prompt(self, focus: str | Focus) -> str:
+        return (find_focus(focus, self._focuses) if isinstance(focus, str) else focus).prompt
 
     def _captions(self, images: Iterable[ImageLike], prompt: str) -> Iterator[str | UserError]:
         return (reply if isinstance(reply, UserError) else reply.text for reply in self._replies(images, prompt))

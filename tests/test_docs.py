@@ -83,6 +83,17 @@ def test_a_reward_and_a_loss_of_ones_own(follow, images, tmp_path):
     assert [(row["step"], "concise" in row["components"]) for row in firsts] == [(-1, True), (-1, True), (-1, False)]
 
 
+def test_from_photographs_to_caption_files(follow, mock, images, tmp_path):
+    (tmp_path / "photos").mkdir()
+    for image in images:
+        shutil.copy(image, tmp_path / "photos")
+    mock.script(says("A man stands by a red car."))
+    *_, printed = map(follow, commands(page("docs/walkthrough.md")))
+    written = [path.read_text() for path in tmp_path.glob("photos/*.txt")]
+    assert len(written) == printed.count(": ohwx, ") > 0
+    assert all(text.startswith("ohwx, ") for text in written)
+
+
 def test_scoring_captions(follow, tmp_path):
     (tmp_path / "focus_pl").symlink_to(ROOT / "focus_pl")
     Path("captions.json").write_text(re.search(r"echo '(.+)' > captions.json", page("docs/reward.md"))[1])

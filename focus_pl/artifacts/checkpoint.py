@@ -31,6 +31,7 @@ class SavedPolicy:
     focuses: FocusTable
     trained_on: ImageHashes  # in this run, and in those that it started from
     weights: dict[str, torch.Tensor]  # the trainable ones alone, by their names in the model
+    trained_focuses: list[str] | None = None  # those of `focuses` that this run trained; an older file does not say
 
     def write(self, checkpoint: dict[str, Any]) -> None:
         settings = {name: value for name, value in vars(self).items() if name != "weights"}

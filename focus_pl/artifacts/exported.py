@@ -18,6 +18,7 @@ class Exported:
     max_pixels: int | None = None
     focuses: FocusTable = field(default_factory=dict)
     trained_on: ImageHashes = ()
+    trained_focuses: list[str] | None = None  # in all stages; an older file does not say
 
     def write(self, folder: Path) -> None:
         (folder / NAME).write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=2) + "\n")
@@ -30,4 +31,5 @@ class Exported:
             version in range(1, VERSION + 1),
             f"{path} has format version {version}, and this release reads up to {VERSION}",
         )
-        return cls(record.value("max_pixels"), record.value("focuses"), record.value("trained_on"))
+        max_pixels, focuses, trained_on = map(record.value, ("max_pixels", "focuses", "trained_on"))
+        return cls(max_pixels, focuses, trained_on, record.get("trained_focuses"))

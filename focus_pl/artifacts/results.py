@@ -33,6 +33,7 @@ class Summary(TypedDict, total=False):
     mean_words: float
     mean_tokens: float | None
     left_out: dict[str, int]  # by reason
+    checkpoint: str  # the absolute path of the model, if it is one
     judge: str  # SCoPE, CompreCap and VQA
     objective: JsonDict  # PoCa's, if asked for: its settings and terms
     intervals: dict[str, tuple[float, float] | None]  # SCoPE and CompreCap, by category

@@ -211,8 +211,3 @@ def _adapter_base(source: str) -> str:
     base = str(carried) if carried.is_dir() else PeftConfig.from_pretrained(source).base_model_name_or_path
     require(base, f"{source}/adapter_config.json names no model in base_model_name_or_path")
     return base
-
-
-def saved_fingerprint(saved: SavedPolicy) -> str:
-    """That of the restored policy, with no model loaded."""
-    return weights_fingerprint(saved.weights.values(), saved.fingerprint)

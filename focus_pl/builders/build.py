@@ -1,47 +1,28 @@
-"""What every builder shares: progress, resuming, and the sheet in which a person rejects rows."""
+"""What every builder shares: progress, resuming, and a person's edits."""
 
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from focus_pl.builders.sheet import PERSON, Label, Revise, Row, Sheet
 from focus_pl.errors import UserError, require
-from focus_pl.files.data_file import DataFile
 from focus_pl.files.journal import append_journal, resume_journal
-from focus_pl.files.record import Record
-from focus_pl.files.sheets import as_csv
 from focus_pl.files.text import write_text
 from focus_pl.utils.seeds import digest
 
 log = logging.getLogger(__name__)
 
 VERSION = 1  # of the journal and of the built files
-_KEEP = ("", "no", "n", "false", "0", "keep", "ok")
 
 
 class TaskError(UserError):
     """One task failed, and the others continue."""
-
-
-@dataclass(frozen=True)
-class Label:
-    """One row of the sheet."""
-
-    image: str
-    subject: str  # the focus or the object that it is about
-    text: str
-    made_by: str
-    details: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def id(self) -> str:
-        """It begins with a letter, so that no spreadsheet takes it for a number."""
-        return "r" + digest([self.image, self.subject, self.text])
 
 
 Tasks = Mapping[str, Callable[[], Sequence[Label]]]
@@ -50,8 +31,9 @@ Tasks = Mapping[str, Callable[[], Sequence[Label]]]
 class Build:
     """Beside its output, a build keeps `<name>.journal.jsonl` and `<name>.sheet.csv`."""
 
-    def __init__(self, output: Path, setup: Mapping[str, Any]) -> None:
+    def __init__(self, output: Path, setup: Mapping[str, Any], images: Collection[str], revise: Revise) -> None:
         self.output, self.sheet = output, output.with_suffix(".sheet.csv")
+        self._images, self._sheet = images, Sheet(self.sheet, images, revise)
         self.failures: dict[str, TaskError] = {}
         self._journal = output.with_suffix(".journal.jsonl")
         header = {"version": VERSION, "setup": json.loads(json.dumps(setup, default=str))}
@@ -66,10 +48,10 @@ class Build:
             changed = [name for name, value in header["setup"].items() if first["setup"].get(name) != value]
             require(not changed, f"{output} was begun with another {', '.join(changed)}; choose another --output")
         self.done = {line["task"]: [Label(**label) for label in line["labels"]] for line in lines if "task" in line}
-        self._marks = self._read_marks()
+        self._read_sheet()  # so that a fault in it is found before any work
 
     def run(self, tasks: Tasks, workers: int = 1, abort: Callable[[], None] = lambda: None) -> list[Label]:
-        """Do the tasks that are not done, and return the labels that nobody has rejected."""
+        """Do the tasks that are not done, and return the labels as the sheet has them, less the rejected ones."""
         waiting = {name: task for name, task in tasks.items() if name not in self.done}
         pool = ThreadPoolExecutor(workers)
         try:
@@ -83,17 +65,17 @@ class Build:
         finally:
             abort()
             pool.shutdown(cancel_futures=True)
-        self._marks = self._read_marks()  # a person may have edited the sheet meanwhile
-        rows = [
-            (self._marks.get(label.id, ""), label.id, label.image, label.subject, label.text, label.made_by)
-            for name in dict.fromkeys([*tasks, *self.done])
-            for label in self.done.get(name, ())
-            if name in tasks or label.id in self._marks
-        ]
-        write_text(self.sheet, as_csv([("reject", "id", "image", "subject", "text", "made_by"), *rows]))
-        labels = [label for name in tasks for label in self.done.get(name, ())]
-        kept = [label for label in labels if self._marks.get(label.id, "").lower() in _KEEP]
-        log.info("%d labels, of which %d are rejected in %s", len(labels), len(labels) - len(kept), self.sheet)
+        edits = self._read_sheet()  # a person may have edited it meanwhile
+        edited, added = {row.id: row for row in edits if row.id}, [row for row in edits if not row.id]
+        own = [edited.get(label.id, Row("", label.id, label)) for name in tasks for label in self.done.get(name, ())]
+        own += [row for row in added if row.label.image in self._images]
+        ids = {row.id for row in own}
+        others = [row for row in edits if (row.id not in ids if row.id else row.label.image not in self._images)]
+        self._sheet.write(own + others)  # a smaller --count loses no edit
+        kept = [row.label for row in own if not row.is_rejected]
+        by_person = sum(label.made_by == PERSON for label in kept)
+        message = "%d labels, of which %d are rejected in %s, and %d corrected or added there"
+        log.info(message, len(own), len(own) - len(kept), self.sheet, by_person)
         return kept
 
     def write(self, text: str) -> None:
@@ -111,16 +93,5 @@ class Build:
         self.done[task] = list(labels)
         append_journal(self._journal, [{"version": VERSION, "task": task, "labels": [*map(asdict, labels)]}])
 
-    def _read_marks(self) -> dict[str, str]:
-        if not self.sheet.exists():
-            return {}
-        known = {label.id for labels in self.done.values() for label in labels}
-
-        def mark(record: Record) -> tuple[str, str]:
-            if (name := record.name("id").lower()) not in known:
-                raise record.error(f"no label has the id {name!r}")
-            return name, record.optional_text("reject") or ""
-
-        file = DataFile(self.sheet)
-        rows = list(file.records(("reject", "id")))
-        return {name: text for name, text in (file.each(mark, rows) if rows else ()) if text}
+    def _read_sheet(self) -> list[Row]:
+        return self._sheet.read([label for labels in self.done.values() for label in labels])

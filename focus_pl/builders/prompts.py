@@ -18,6 +18,9 @@ ANGLES = (
     "Go from top to bottom.",
 )
 OBJECTS = "List the main objects in this image, and the parts of its setting. Give only their names, with commas."
+DESCRIPTION = (
+    "Describe this image in detail, in one paragraph. Name each object with its color or material, and say where it is."
+)
 
 
 def caption(focus: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -15,12 +15,13 @@ from focus_pl.builders import regions, scenes, scope, sft, statistics
 from focus_pl.builders.build import VERSION, Build, Label, Tasks
 from focus_pl.builders.coverage import Coverage, SceneCoverage
 from focus_pl.builders.inputs import Inputs
+from focus_pl.builders.sheet import Revise
 from focus_pl.chat import Chat
 from focus_pl.chat.images import resume_settings, warn_if_remote
-from focus_pl.errors import require, short_list
+from focus_pl.errors import require, require_known, short_list
 from focus_pl.files.journal import as_json_array
 from focus_pl.files.text import write_text
-from focus_pl.focus import Focus, as_table
+from focus_pl.focus import BUILT_IN, Focus, as_table, find_focus
 from focus_pl.formats.graphs import Cleaning
 from focus_pl.formats.scope import COMPLEMENT
 from focus_pl.language.selection import require_selects
@@ -67,24 +68,27 @@ class Builder:
         setup: dict[str, Any] = {"build": "sft", "seed": self.inputs.seed, "pyramid": pyramid and pyramid.settings()}
         if focuses or requests:
             setup["focuses"] = [as_table({own.name: own for own in focuses}), requests, list(held_out_words)]
-        build, labels = self._run(tasks, setup, pyramid.merger if pyramid else None)
+        build, labels = self._run(
+            chosen, tasks, setup, partial(_revised_caption, focuses), pyramid.merger if pyramid else None
+        )
         self._finish(build, labels and sft.as_file(labels))
 
     def regions(self) -> None:
         require(self.inputs.scenes, "build regions needs --scenes")
         chosen, paths = self._choose(tag=False)
         tasks = self._tasks(chosen, paths, regions.by_rule, lambda chat, s: regions.by_model(chat, s, paths[s.image]))
-        build, labels = self._run(tasks, {"build": "regions"})
+        build, labels = self._run(chosen, tasks, {"build": "regions"}, regions.revised)
         self._finish(build, labels and regions.as_file(chosen, labels))
 
-    def scenes(self, max_objects: int) -> None:
+    def scenes(self, max_objects: int, describe: bool = False) -> None:
         require(max_objects >= 1, f"--max_objects must be at least 1, not {max_objects}")
         require(self.chat, "build scenes needs a vision model: give --model or --chat")
         chosen, paths = self._choose()
-        tasks = self._tasks(
-            chosen, paths, list, lambda chat, s: scenes.by_model(chat, s.image, paths[s.image], max_objects)
-        )
-        build, labels = self._run(tasks, {"build": "scenes", "max_objects": max_objects})
+        draft = scenes.by_description if describe else scenes.by_model
+        tasks = self._tasks(chosen, paths, list, lambda chat, s: draft(chat, s.image, paths[s.image], max_objects))
+        # An older journal has no `describe`, which reads as None.
+        setup = {"build": "scenes", "max_objects": max_objects, "describe": describe or None}
+        build, labels = self._run(chosen, tasks, setup, scenes.revised)
         self._finish(build, labels and scenes.as_file(labels))
 
     def scope(
@@ -100,7 +104,8 @@ class Builder:
             return scope.by_rule(scene, focus)
 
         named = {f"{self._name(scene, paths)}, {focus}": (scene, focus) for scene in chosen for focus in COMPLEMENT}
-        build, labels = self._run({name: partial(task, *job) for name, job in named.items()}, {"build": "scope"})
+        tasks = {name: partial(task, *job) for name, job in named.items()}
+        build, labels = self._run(chosen, tasks, {"build": "scope"}, _revised_fact)
         made = {(scene.image, focus): build.done.get(name) for name, (scene, focus) in named.items()}
         records = scope.as_records(labels, {key for key, own in made.items() if own is not None}, source)
         objects = statistics.mentioned_objects(records)
@@ -144,8 +149,16 @@ class Builder:
         content = [size, scene.statements(), [item.box for item in scene.objects], *scene.captions]
         return f"{scene.image} ({digest(content)[:8]})"
 
-    def _run(self, tasks: Tasks, setup: Mapping[str, Any], merger: Chat | None = None) -> tuple[Build, list[Label]]:
-        build = Build(self.output, {**setup, "model": self.chat and resume_settings(self.chat)})
+    def _run(
+        self,
+        chosen: Sequence[Scene],
+        tasks: Tasks,
+        setup: Mapping[str, Any],
+        revise: Revise,
+        merger: Chat | None = None,
+    ) -> tuple[Build, list[Label]]:
+        setup = {**setup, "model": self.chat and resume_settings(self.chat)}
+        build = Build(self.output, setup, {scene.image for scene in chosen}, revise)
         if not self.chat:
             return build, build.run(tasks)
         chats = [self.chat, *([merger] if merger else [])]
@@ -161,7 +174,9 @@ class Builder:
     def _finish(self, build: Build, text: str | Sequence[object]) -> None:
         if isinstance(text, str):
             build.write(text)
-            log.info("Wrote %s. To reject rows, mark them in %s and run this again.", self.output, build.sheet)
+            log.info(
+                "Wrote %s. To reject, correct or add labels, edit %s and run this again.", self.output, build.sheet
+            )
         for task, cause in build.failures.items():
             log.warning("Failed: %s: %s", task, cause)
         require(
@@ -169,3 +184,12 @@ class Builder:
             f"{len(build.failures)} tasks failed and are left out: {short_list(build.failures)}. Rerun to retry",
         )
         require(text, f"no label is left, so {self.output} was not written")
+
+
+def _revised_caption(focuses: Sequence[Focus], written: Label, _: Label | None) -> Label:
+    return replace(written, subject=find_focus(written.subject, BUILT_IN | {own.name: own for own in focuses}).name)
+
+
+def _revised_fact(written: Label, _: Label | None) -> Label:
+    require_known("focus", focus := written.subject.lower(), COMPLEMENT)
+    return replace(written, subject=focus)

@@ -1,12 +1,14 @@
 """Foreground and background labels, FoCUS appendix I.1.2."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label
 from focus_pl.builders.image_chat import ImageChat
 from focus_pl.chat import Chat
+from focus_pl.errors import require, require_known
 from focus_pl.files.journal import as_json_array
 from focus_pl.formats.comprecap import as_record
 from focus_pl.formats.regions import RULE, is_place, with_regions
@@ -31,6 +33,12 @@ def ask_regions(image_chat: ImageChat, categories: Sequence[str]) -> dict[str, t
     answers = image_chat.choose([prompts.region(name) for name in things], REGIONS)
     places = dict.fromkeys(categories, ("background", PLACE_RULE))
     return places | {name: (answer, image_chat.made_by) for name, answer in zip(things, answers, strict=True)}
+
+
+def revised(written: Label, original: Label | None) -> Label:
+    require(original and written.subject == original.subject, "only an object's region can be changed here")
+    require_known("region", region := written.text.lower(), REGIONS)
+    return replace(written, text=region)
 
 
 def as_file(scenes: Sequence[Scene], labels: Sequence[Label]) -> str:

@@ -1,4 +1,4 @@
-"""Draft scene graphs for photographs that have none. Small questions serve models that cannot write JSON."""
+"""Draft scene graphs for photographs that have none. No model has to write JSON."""
 
 import re
 from collections import defaultdict
@@ -7,11 +7,16 @@ from pathlib import Path
 
 from focus_pl.builders import prompts
 from focus_pl.builders.build import VERSION, Label, TaskError
+from focus_pl.builders.description import described_objects
 from focus_pl.builders.image_chat import ImageChat
 from focus_pl.builders.regions import ask_regions
 from focus_pl.chat import Chat
+from focus_pl.errors import require
 from focus_pl.files.journal import as_json_array
+from focus_pl.formats.comprecap import as_record
+from focus_pl.scene import REGIONS, SceneObject
 
+_EXAMPLE = "a red cup | The cup is on the table. | foreground"
 _OPENING = re.compile(
     r"^.*?\b(?:objects?|items?|things?|setting|image|picture|photo|there|here)\b"
     r".*(?::|\b(?:is|are|includes?|shows|contains)\b)"
@@ -31,10 +36,34 @@ def by_model(chat: Chat, image: str, path: Path, max_objects: int) -> list[Label
     labels = []
     for name, (region, decided_by) in ask_regions(image_chat, names).items():
         fields = {"short_description": next(firsts), "relation": next(firsts), "tags": region}
-        fields = {field: text for field, text in fields.items() if text}
+        text = " | ".join(fields.values()).strip()
+        fields = {field: value for field, value in fields.items() if value}
         details = {"category": name, **fields, "made_by": image_chat.made_by, "tags_made_by": decided_by}
-        labels.append(Label(image, name, " | ".join(fields.values()), image_chat.made_by, details))
+        labels.append(Label(image, name, text, image_chat.made_by, details))
     return labels
+
+
+def by_description(chat: Chat, image: str, path: Path, max_objects: int) -> list[Label]:
+    image_chat = ImageChat(chat, path)
+    [answer] = image_chat.ask([prompts.DESCRIPTION])
+    if not (objects := described_objects(answer, max_objects)):
+        raise TaskError(f"the model's description names no object: {answer!r:.80}")
+    return [_label(image, item, f"{image_chat.made_by}, parsed by rule") for item in objects]
+
+
+def revised(written: Label, _: Label | None) -> Label:
+    """A row's text is: how it looks | its relations, if any | its region."""
+    *parts, region = (part.strip() for part in written.text.split("|"))
+    found = next((name for name in REGIONS if name == region.lower().rstrip(".")), None)
+    require(found, f"the text must end in foreground or background, as in {_EXAMPLE!r}, and is {written.text!r:.80}")
+    description, *relations = parts or [""]
+    item = SceneObject(written.subject, description or None, tuple(filter(None, relations)), found)
+    return _label(written.image, item, written.made_by)
+
+
+def _label(image: str, item: SceneObject, made_by: str) -> Label:
+    text = " | ".join([item.description or "", *item.relations, str(item.region)]).strip()
+    return Label(image, item.category, text, made_by, as_record(item) | {"made_by": made_by})
 
 
 def object_names(answer: str) -> list[str]:

@@ -21,7 +21,6 @@ KINDS = {
     "scenes": "Draft scene graphs for photographs, by a vision model.",
     "scope": "Include and Avoid lists: by a vision model and its verifier, or with none, from scene graphs.",
 }
-MAX_TOKENS = 512  # of an answer, with --model
 
 
 def _parser(kind: str) -> Parser:
@@ -31,6 +30,7 @@ def _parser(kind: str) -> Parser:
     parser.add_argument("--cleaning", type=Cleaning, default=Cleaning(), help="For GQA, Visual Genome and COCO.")
     parser.add_argument("--model", type=str, help="A vision model to run here: a Hugging Face id or a folder.")
     parser.add_argument("--max_pixels", type=int, default=DEFAULT_MAX_PIXELS, help="Pixel budget of --model's images.")
+    parser.add_argument("--max_tokens", type=int, default=512, help="An answer of --model is cut off at this length.")
     parser.add_argument("--chat", type=Chat | None, help="A vision model on any backend, such as ServerChat.")
     parser.add_argument("-c", "--config", action="config", help="A file with any of these options.")
     if kind == "sft":
@@ -41,6 +41,9 @@ def _parser(kind: str) -> Parser:
         add_focuses(parser)
     if kind == "scenes":
         parser.add_argument("--max_objects", type=int, default=8, help="Most objects per image.")
+        parser.add_argument(
+            "--describe", action="store_true", help="Read the graph out of one description. It suits small models."
+        )
     if kind == "scope":
         parser.add_argument("--restarts", type=int, default=2, help="Fresh starts after three failed attempts.")
         parser.add_argument("--source", type=str, help="The dataset that the images are from, for the strata.")
@@ -59,9 +62,10 @@ def run(argv: Sequence[str]) -> None:
     require(not (options.model and options.chat), "give --model or --chat, and not both")
     chat = options.chat
     if options.model:
-        chat = TransformersChat(options.model, max_tokens=MAX_TOKENS, device="auto", max_pixels=options.max_pixels)
+        limits = {name: options[name] for name in ("max_tokens", "max_pixels")}
+        chat = TransformersChat(options.model, device="auto", **limits)
     inputs = Inputs(options.scenes, options.images, options.count, options.seed, options.keep_out)
-    names = ("max_objects", "restarts", "source", "coverage", "requests", "held_out_words")
+    names = ("max_objects", "describe", "restarts", "source", "coverage", "requests", "held_out_words")
     own = {name: options[name] for name in names if name in options}
     if "focuses" in options:
         own["focuses"] = [resolve_focuses(options.focuses)[name] for name in options.focuses]

@@ -17,6 +17,7 @@ from focus_pl.errors import UserError, require
 from focus_pl.files.caption_files import CaptionFiles, Existing, Metadata, Sidecars, with_prefix
 from focus_pl.files.images import list_images
 from focus_pl.files.journal import append_journal, resume_journal
+from focus_pl.focus import content_focus
 from focus_pl.reports.display import printable
 from focus_pl.utils.seeds import digest
 
@@ -40,6 +41,9 @@ def _parser() -> Parser:
         "--chat", type=pyramid_options.ChatChoice, help="A vision model instead: a Chat's class_path and init_args."
     )
     parser.add_argument("--focus", type=str, default="general", help="What the captions stress.")
+    several = "Repeat it, or use commas, for several."
+    parser.add_argument("--only", action="append", default=[], help=f"What to describe, such as clothing. {several}")
+    parser.add_argument("--without", action="append", default=[], help=f"What to leave out, such as people. {several}")
     parser.add_argument("--prompt", type=str, help="In place of the focus's prompt: short, detailed, or your own text.")
     parser.add_argument("--json", action="store_true", help="Print one line of JSON a caption.")
     parser.add_argument("--patches", action="store_true", help="Show every patch of a pyramid, with its caption.")
@@ -121,9 +125,19 @@ def _parse(argv: Sequence[str]) -> Namespace:
     )
     options.output = options.output and options.output.expanduser()
     options.prefix = " ".join(options.prefix.split())
+    if options.only or options.without:
+        require(options.focus == "general", "give --focus, or --only and --without, and not both")
+        request = content_focus(_entries(options.only), _entries(options.without))
+        options.focus = request.name
+        options.focuses.setdefault(request.name, {"only": request.only, "without": request.without})
     if options.prompt is not None:
         options.focuses.setdefault(options.focus, {})["prompt"] = PROMPTS.get(options.prompt, options.prompt)
     return options
+
+
+def _entries(given: str | Sequence[str]) -> list[str]:
+    """A config may give one text in place of a list."""
+    return (given if isinstance(given, str) else ",".join(map(str, given))).strip(", ").split(",") if given else []
 
 
 def _caption_files(options: Namespace, images: Sequence[Path]) -> list[CaptionFiles]:

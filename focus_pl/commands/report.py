@@ -34,16 +34,19 @@ def run(argv: Sequence[str]) -> None:
     require_extra("report", "report")
 
     from focus_pl.reports import tables
-    from focus_pl.reports.comparison import comparison, objectives, parts, strata
+    from focus_pl.reports.comparison import Table, comparison, objectives, parts, strata
+    from focus_pl.reports.controls import against_fixed, controls, mark_unbeaten
     from focus_pl.reports.page import page
     from focus_pl.reports.rankings import human_agreement
     from focus_pl.reports.runs import by_scale, read_runs
 
     runs, trainings = read_runs(options.runs)
     groups = [(group, comparison(group)) for group in by_scale(runs)]
-    found = [
-        table for group, main in groups for table in (main, parts(group), strata(group), *objectives(group)) if table
-    ]
+    found: list[Table] = []
+    for group, main in groups:
+        if against := against_fixed(group):
+            mark_unbeaten(main, against)
+        found += filter(None, (main, against, parts(group), controls(group), strata(group), *objectives(group)))
     found += [human_agreement(options.rankings, runs)] if options.rankings else []
     write_text(output, page(groups, found, trainings, options.gallery))
     for path, render in zip(outputs, (tables.markdown, tables.latex, tables.csv), strict=True):

@@ -96,6 +96,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         require_selects(fixed if self.has_scenes else (), listed, self.name)
         self._suited = {name: self._suited_to(name) for name, count in mix.items() if count}
         self._mix = {name: mix[name] for name, suited in self._suited.items() if suited}
+        self.trained_focuses = list(self._mix)
         self.items = [
             Item(s.image, focus.name, s) for s in self.val_scenes for focus in fixed if self._focus(focus.name, s)
         ]

@@ -60,12 +60,17 @@ class COCOSFTDataModule(RecordDataModule):
         keep_out = keep_out or if_present(keep_out_if_present)
         self.focuses = resolve_focuses(focuses)
         source, pairs = open_source(captions, split or "train"), defaultdict(list)
+        trained = []
         for number, caption in enumerate(read_captions(source, split, for_training=True), 1):
             require(caption.text, f"{source}, record {number}: the caption is empty")
             focus = find_focus(caption.focus or GENERAL.name, self.focuses, f"{source}, record {number}: ")
             pairs[caption.image].append(
                 (focus.prompt if caption.focus else caption.prompt or focus.prompt, caption.text)
             )
+            if caption.focus or caption.prompt in (None, focus.prompt):
+                # Requests count by their kind, as in GRPO's mix.
+                trained.append(focus.name if focus.name in self.focuses else "only" if focus.only else "without")
+        self.trained_focuses = list(dict.fromkeys(trained))
         if skip_bad_images:
             paths = good_images(pairs, find_images(pairs, source, images), "examples")
         else:

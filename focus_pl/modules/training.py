@@ -195,6 +195,7 @@ class Training(LightningModule):
             focuses=self._focuses(),
             trained_on=self._training_images(),
             weights=checkpoint["state_dict"],
+            trained_focuses=getattr(self.trainer.datamodule, "trained_focuses", None),  # type: ignore[attr-defined]
         ).write(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:

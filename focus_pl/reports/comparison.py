@@ -30,6 +30,7 @@ class Table:
     rows: Rows
     notes: list[str] = field(default_factory=list)
     by_focus: dict[str, Rows] = field(default_factory=dict)  # the same rows, for each focus alone
+    marked: set[str] = field(default_factory=set)  # runs that the page highlights
     is_transposed: bool = False  # shown with a column for each run
 
     @property
@@ -46,8 +47,8 @@ def comparison(runs: Sequence[Run]) -> Table:
     for measure in first.measures:
         _add_intervals(table, methods, measure, "scores", digits)
     for name, seeds in methods.items():
-        table.rows[name]["words"] = _over_seeds([seed.summary["mean_words"] for seed in seeds], 0)
-        table.rows[name]["tokens"] = _over_seeds([seed.summary["mean_tokens"] for seed in seeds], 0)
+        table.rows[name]["words"] = over_seeds([seed.summary["mean_words"] for seed in seeds], 0)
+        table.rows[name]["tokens"] = over_seeds([seed.summary["mean_tokens"] for seed in seeds], 0)
         table.notes += _notes(name, seeds)
     table.notes.append(
         "Brackets hold 95% image-bootstrap intervals; a difference is paired, on the items of both runs."
@@ -63,7 +64,7 @@ def parts(runs: Sequence[Run]) -> Table | None:
 
     def rows(focus: str) -> Rows:
         return {
-            run: {name: _over_seeds([seed.summary["scores"][focus][name] for seed in seeds], 2) for name in names}
+            run: {name: over_seeds([seed.summary["scores"][focus][name] for seed in seeds], 2) for name in names}
             for run, seeds in by_name(runs).items()
         }
 
@@ -86,7 +87,7 @@ def objectives(runs: Sequence[Run]) -> list[Table]:
         tables.append(table := Table(name, {}))
         for method, seeds in by_name(group).items():
             terms = [seed.summary["objective"]["terms"] for seed in seeds]
-            table.rows[method] = {term: _over_seeds([own[term] for own in terms], 3) for term in terms[0]}
+            table.rows[method] = {term: over_seeds([own[term] for own in terms], 3) for term in terms[0]}
         _add_intervals(table, by_name(group), "objective", "objective", 3)
     return tables
 
@@ -109,19 +110,19 @@ def strata(runs: Sequence[Run]) -> Table | None:
     for name, seeds in by_name(runs).items():
         tables = [seed.summary.get("strata", {}) for seed in seeds]
         sources = [source for source in tables[0] if all(source in table for table in tables)]
-        rows[name] = {source: _over_seeds([t[source][OVERALL]["score"] for t in tables], 2) for source in sources}
+        rows[name] = {source: over_seeds([t[source][OVERALL]["score"] for t in tables], 2) for source in sources}
     return Table(f"{runs[0].title}: by source", rows) if any(rows.values()) else None
 
 
 def _measures(seeds: Sequence[Run], digits: int) -> dict[str, Cell]:
     tables = [seed.summary["scores"] for seed in seeds]
     if seeds[0].headline == "score":
-        return {category: _over_seeds([t[category]["score"] for t in tables], 2) for category in tables[0]}
-    cells = {name: _over_seeds([t[OVERALL].get(name) for t in tables], digits) for name in tables[0][OVERALL]}
+        return {category: over_seeds([t[category]["score"] for t in tables], 2) for category in tables[0]}
+    cells = {name: over_seeds([t[OVERALL].get(name) for t in tables], digits) for name in tables[0][OVERALL]}
     return {name: cell._replace(absent="not computed") for name, cell in cells.items()}
 
 
-def _over_seeds(values: Sequence[float | None], digits: int) -> Cell:
+def over_seeds(values: Sequence[float | None], digits: int) -> Cell:
     known = [value for value in values if value is not None]
     if len(known) < len(values):
         return Cell()

@@ -20,6 +20,8 @@ _FACT_LEGEND = {
     "contradicted": "a fact to include, which it gets wrong",
     "avoided": "an off-topic fact, which it leaves out",
     "violated": "an off-topic fact, which it states",
+    "invented": "objects that it names, and that are not in the image",
+    "unasked": "objects that it names, and that the request leaves out",
     "failed": "the judge gave no answer",
 }
 _QUESTION_LEGEND = {"covered": "answered rightly from the caption", "missed": "answered wrongly", "failed": "no answer"}
@@ -78,6 +80,8 @@ def _cards(runs: Sequence[Run], shown: set[str]) -> list[JsonDict]:
 def _facts(record: JsonDict) -> list[tuple[str, str]]:
     listed = ((marks, fact) for kind, marks in _MARKS.items() for fact in record.get(kind, ()))
     facts = [(marks.get(fact["verdict"], "failed"), fact["fact"]) for marks, fact in listed]
+    for mark, field in (("invented", "invented"), ("unasked", "left_out")):
+        facts += [(mark, ", ".join(names))] if (names := (record.get("controls") or {}).get(field)) else []
     for asked in record.get("questions", ()):
         mark = "failed" if asked["answer"] is None else "covered" if asked["nli"] else "missed"
         facts.append((mark, f"{asked['question']} {asked['answer'] or '-'} (true: {mode(asked['truths'])})"))

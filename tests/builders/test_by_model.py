@@ -131,3 +131,76 @@ def test_scopes_attempts_restarts_and_pass_rates(refused, chat, mock, images, tm
     assert sum(prompt(body).startswith("Look") for body in mock.asked) == 5 * (1 + 2 + 4 + 6)
     rates = json.loads((tmp_path / "s.statistics.json").read_text())["pass_rates"]
     assert rates["overall"] == {"first_attempt": 1 / 4, "before_a_restart": 2 / 4}
+
+
+def edit(sheet, changes, added=()):
+    """As a spreadsheet in another locale saves it. `changes` are by subject."""
+    with sheet.open(encoding="utf-8-sig") as file:
+        rows = [row | changes.get(row["subject"], {}) for row in csv.DictReader(file)]
+    with sheet.open("w", encoding="utf-16", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
+        writer.writeheader()
+        writer.writerows([*rows, *added])
+
+
+def test_a_description_becomes_a_graph_that_a_person_corrects(cli, refused, chat, mock, images, tmp_path):
+    mock.script(says("A boy is holding a white kite. In the background, there is a wooden fence and a car."))
+    command = ["build", "scenes", chat, "--describe", "--images", images[0].parent, "--count=1", "--output=anno.json"]
+    cli(*command)
+    [scene] = read_scenes(tmp_path / "anno.json")
+    assert scene.statements() == [
+        ("boy", None, ("The boy is holding the kite.",), "foreground"),
+        ("kite", "a white kite", (), "foreground"),
+        ("fence", "a wooden fence", (), "background"),
+        ("car", None, (), "background"),
+    ]
+    changes = {
+        "boy": {"subject": "girl", "text": "a tall girl|She runs.|She waves.| Foreground"},
+        "car": {"reject": "x"},
+    }
+    edit(
+        sheet := tmp_path / "anno.sheet.csv", changes, [{"image": scene.image, "subject": "sky", "text": "background"}]
+    )
+    for _ in range(2):  # the edits outlast the sheet's rewriting
+        assert "1 are rejected in anno.sheet.csv, and 2 corrected or added" in cli(*command).err
+        assert read_scenes(tmp_path / "anno.json")[0].statements() == [
+            ("girl", "a tall girl", ("She runs.", "She waves."), "foreground"),
+            *scene.statements()[1:3],
+            ("sky", None, (), "background"),
+        ]
+    [record] = json.loads((tmp_path / "anno.json").read_text())
+    assert [item["made_by"].split(":")[0] for item in record["info"]] == ["person", "model", "model", "person"]
+    assert len(mock.asked) == 1
+
+    good = sheet.read_bytes()
+    for change, message in (
+        ({"kite": {"text": "a red kite"}}, "record 2: the text must end in foreground or background"),
+        ({"kite": {"text": ""}}, "put an x under reject"),
+        ({"sky": {"image": "gone.png"}}, "'gone.png' is not among the images"),
+    ):
+        sheet.write_bytes(good)
+        edit(sheet, change)
+        edited = sheet.read_bytes()
+        assert (message in refused(*command), sheet.read_bytes()) == (True, edited)
+
+
+def test_captions_facts_and_regions_are_corrected_too(cli, refused, chat, mock, scenes_file, tmp_path):
+    mock.script(says("=A dog."))
+    build = ["--scenes", scenes_file, "--count=1"]
+    commands = {kind: ["build", kind, *build, f"--output={kind}.json"] for kind in ("sft", "scope", "regions")}
+    commands["sft"].append(chat)
+    changes = {
+        "sft": {"relation": {"text": "A cat."}, "general": {"text": "=A  dog. "}},
+        "scope": {"relation": {"text": "A dog under a tree."}},
+        "regions": {"dog (object 1)": {"text": "Background"}},
+    }
+    for kind, command in commands.items():
+        cli(*command)
+        edit(tmp_path / f"{kind}.sheet.csv", changes[kind])
+        assert "and 1 corrected or added" in cli(*command).err
+    assert [each["caption"] for each in read_lines(tmp_path / "sft.json")][:3] == ["=A dog.", "=A dog.", "A cat."]
+    lists = {each.focus: each for each in read_fact_lists(tmp_path / "scope.json")}
+    assert lists["relation"].include == lists["attribute"].avoid == ("A dog under a tree.",)
+    assert [item.region for item in read_scenes(tmp_path / "regions.json")[0].objects] == ["background"] * 2
+    edit(tmp_path / "sft.sheet.csv", {"relation": {"subject": "colour"}})
+    assert "unknown focus 'colour'" in refused(*commands["sft"])

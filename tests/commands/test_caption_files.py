@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from focus_pl.focus import content_focus
 from focus_pl.language.shorten import shorten
 from tests.helpers import read_lines
-from tests.judges.mock import says
+from tests.judges.mock import prompt, says
 
 
 @pytest.fixture
@@ -82,6 +83,20 @@ def test_captions_in_the_output_are_not_made_again(cli, refused, caption, mock):
     cli(*caption, "--output=out.jsonl", "--prefix=ohwx", "--max_words=3", "--sidecar")
     assert (list(sidecars().values()), len(mock.asked)) == (["ohwx A dog.\n"] * 3, 3)
     assert "prefix or max_words" in refused(*caption, "--output=out.jsonl", "--prefix=ohwx")
+
+
+def test_a_request_words_the_prompt(cli, refused, caption, mock):
+    for request, only, without in (
+        (["--only", "clothing", "--only=Animals, hats"], ["clothing", "animals", "hats"], []),
+        (["--without", "people", "--only=salt and pepper"], ["salt and pepper"], ["people"]),
+        ([{"without": ["people", "cars"]}], [], ["people", "cars"]),
+    ):
+        printed, focus = cli(*caption, *request, "--json", "--prefix=[V]"), content_focus(only, without)
+        line = json.loads(printed.out.splitlines()[0])
+        assert (prompt(mock.asked[-1]), line["focus"], line["caption"][:6]) == (focus.prompt, focus.name, "[V] A ")
+    assert "not both" in refused(*caption, "--only=clothing", "--focus=attribute")
+    assert "under both only and without" in refused(*caption, "--only=hats", "--without=hats")
+    assert "must be a list of words" in refused(*caption, "--only=")
 
 
 def test_a_mistake_gets_one_message_before_any_caption(refused, caption, mock):

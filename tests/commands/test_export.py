@@ -154,3 +154,16 @@ def test_the_packaged_model_is_known_by_its_name(cli, sft_config, talker, images
     cli("export", f"b/{LAST}", "out", "--adapter")
     assert not (tmp_path / "out/base").exists()
     torch.testing.assert_close(by_peft(tmp_path / "out"), weights_of(f"b/{LAST}"))
+
+
+def test_the_card_lists_the_trained_focuses_and_no_others(cli, sft_config, config, images, tmp_path):
+    records = [{"image": "0.png", "focus": focus, "caption": "a dog"} for focus in ("background", "only dogs")]
+    (tmp_path / "few.json").write_text(json.dumps(records))
+    cli("fit", sft_config, "--data.captions=few.json", "--data.images", images[0].parent, "--run_dir=a")
+    cli("export", f"a/{LAST}", "first")
+    cli("fit", config, "--model.source=first", "--data.mix={relation: 1, general: 0}", "--run_dir=b")
+    cli("export", f"b/{LAST}", "second")
+    for folder, trained in (("first", ["background"]), ("second", ["relation", "background"])):
+        card = (tmp_path / folder / "README.md").read_text()
+        assert [name for name in BUILT_IN if f"\n    {name}:" in card] == trained
+        assert ('["background"]["prompt"]' in card, "Describe only" in card, "leave out" in card) == (True, True, False)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from focus_pl.reports.runs import read_runs
 from tests.commands.test_evaluation import WORD_JUDGE
-from tests.helpers import CHROMIUM, curve, read_lines, write_json
+from tests.helpers import CHROMIUM, curve, read_lines, results, write_json
 
 HOSTILE = "=SUM(A1) <script>document.title='run'</script> 50%_$x$ | \\input{y}"
 CAPTION = "A dog, not red, by a tree. </p><img src=x onerror=\"document.title='run'\">"
@@ -79,6 +79,41 @@ def test_curves_are_those_of_the_tested_weights(cli, config, sft_config, facts_f
     assert "train/checkpoints/last.ckpt has moved or changed" in cli("report", "../tests/a", "train").err
     page = (tmp_path / "elsewhere/report.html").read_text()
     assert ("Reward in training" in page, "Loss in supervised fine-tuning" in page) == (False, True)
+
+
+def test_controls_and_the_fixed_caption_under_a_dozen_requests(cli, tmp_path):
+    things = ["dog", "cat", "cow", "bus", "car", "hen", "fox", "pig", "cup", "hat", "bed", "owl"]
+    focuses = [f"without {thing}s" for thing in things]
+    lists = [
+        {"image": f"{thing}.png", "focus": focus, "include": [f"There is a {thing}."], "avoid": ["There is a tree."]}
+        for thing in things
+        for focus in focuses
+    ]
+    write_json(tmp_path / "f.json", lists)
+    test = "test", WORD_JUDGE, "--data.facts=f.json"
+    guesses = "A dog, a cat, a cow, a bus, a car, a hen, a fox and a pig."
+    for name, text in (("fixed", "A dog."), ("sees", "A {}."), ("guesses", guesses)):
+        write_json(tmp_path / "c.json", {f"{thing}.png": text.format(thing) for thing in things})
+        cli(*test, "--model.captions=c.json", f"--run_dir={name}")
+    write_json(tmp_path / "fixed/summary.json", results(tmp_path / "fixed")[0] | {"baseline": "fixed"})
+    summary, records = results(tmp_path / "sees")
+    for copy in ("again", "old"):
+        shutil.copytree("sees", copy)
+    write_json(tmp_path / "old/summary.json", {name: value for name, value in summary.items() if name != "controls"})
+    (tmp_path / "old/records.jsonl").write_text("\n".join(json.dumps(each | {"controls": None}) for each in records))
+
+    printed = cli("report", "guesses", "sees=sees", "sees=again", "old", "fixed").out
+    found = cells(tmp_path / "report.csv")
+    verdicts = [found[name, "beats the fixed caption"]["value"] for name in ("guesses", "sees", "old")]
+    assert verdicts == ["no", "yes", "not known"]
+    assert float(found["guesses", "score - fixed"]["low"]) > 0  # only grounded gives it away
+    assert [float(found["sees", "grounded"][name]) for name in ("value", "deviation", "low")] == [100, 0, 100]
+    assert (found["old", "grounded"]["value"], float(found["guesses", "grounded"]["value"])) == ("", pytest.approx(0))
+    leaks = cells(tmp_path / "report.csv", "without dogs")["sees", "leaks"]
+    assert float(leaks["value"]) == pytest.approx(100 / 12)
+    assert "guesses does not beat the fixed caption." in printed
+    assert "|  | guesses | sees | old | fixed |" in printed
+    assert "\n| without owls | 66.67 | 100.00 ± 0.00 | 100.00 |" in printed
 
 
 def test_other_data_under_one_name_gets_a_table_of_its_own(cli, facts_file, tmp_path):

@@ -167,6 +167,8 @@ class Evaluation(LightningModule, ABC, Generic[T]):
             return
         failed = {"failed_caption": len(self._failures), "failed_verdict": len(records) - len(scored)}
         names: Summary = {"benchmark": self.benchmark, "model": self._caption_source.name, "data": self.data.name}
+        if self._saved:
+            names["checkpoint"] = str(Path(str(self.trainer.ckpt_path)).resolve())
         left_out: Summary = {"left_out": {**self.data.left_out, **self._caption_source.left_out, **failed}}
         self.summary = names | {"setup": self._setup()} | self.summarize(scored) | lengths(scored) | left_out
         self._results.finish(records, self.summary)
