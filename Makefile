@@ -21,8 +21,8 @@ demo: setup
 	@$(BIN)/python -m focus_pl.reports.demo_report $(RUN)
 
 experiment: setup
-	$(if $(DATA),,$(error give a folder with sceneGraphs.json and images/: make experiment DATA=FOLDER))
-	$(BIN)/python benchmarks/experiment.py --data "$(DATA)" --output "$(OUTPUT)"
+	$(if $(DATA),,$(error give the folder of scripts/gqa_photographs.py: make experiment DATA=FOLDER))
+	$(BIN)/python benchmarks/experiment.py --data "$(DATA)" --output "$(OUTPUT)" $(OPTIONS)
 
 test: setup
 	$(TEST)

@@ -59,9 +59,11 @@ def command(*words: object) -> None:
 
 
 class Experiment:
-    def __init__(self, data: Path, output: Path, configs: Path, labels: Path) -> None:
+    def __init__(self, data: Path, output: Path, configs: Path, labels: Path, bf16: bool) -> None:
         self.data, self.output, self.configs, self.labels = data, output, configs, labels
         self.built = output / "data"
+        self._for_fit = ["--trainer.precision=bf16-mixed"] if bf16 else []
+        self._for_test = ["--model.judge.init_args.dtype=bfloat16"] if bf16 else []
 
     def prepare(self, counts: dict[str, int | None]) -> None:
         """Gather the labels, photographs and scene graphs, and word the second SFT stage's captions."""
@@ -92,7 +94,7 @@ class Experiment:
         training, folder = TRAININGS[run], self.output / run / "train"
         checkpoint, finished = folder / "checkpoints" / "last.ckpt", folder / "finished"
         option, name = DATA[training.configs[0]]
-        own = [f"{option}={self.built / name}", *training.options]
+        own = [f"{option}={self.built / name}", *training.options, *self._for_fit]
         own += [f"--model.source={self.train(training.start)}"] if training.start else []
         with FileLock(self.output / run / "lock"):  # several invocations may share the work
             if not finished.exists():
@@ -147,7 +149,7 @@ class Experiment:
         """After a change of the config, `test` itself says whether the folder's results still hold."""
         folder = self.output / run / name
         if not (finished := folder / "finished").exists() or finished.read_text() != self._digest(configs):
-            command("test", *self._config_options(configs), *options, f"--run_dir={folder}")
+            command("test", *self._config_options(configs), *self._for_test, *options, f"--run_dir={folder}")
             write_text(finished, self._digest(configs))
 
     def _link_photographs(self, ids: list[str]) -> None:
@@ -184,9 +186,11 @@ def main() -> None:
     parser.add_argument("--split", choices=("test", "validation"), default="test", help="Tune on validation alone.")
     parser.add_argument("--test", type=int, default=60, help="Test photographs, at most.")
     parser.add_argument("--validation", type=int, default=20, help="Validation photographs, at most.")
+    parser.add_argument("--bf16", action="store_true", help="Train and judge in bf16. Slow on a CPU without it.")
     options = parser.parse_args()
     paths = (options.data, options.output, options.configs, options.labels)
-    experiment = Experiment(*(path.expanduser() for path in paths))
+    data, output, configs, labels = (path.expanduser() for path in paths)
+    experiment = Experiment(data, output, configs, labels, options.bf16)
     try:
         require(min(options.test, options.validation) >= 1, "--test and --validation must be at least 1")
         experiment.prepare({"test": options.test, "validation": options.validation})

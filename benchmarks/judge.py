@@ -45,7 +45,8 @@ class RawNLI(NLIJudge):
         return f"{self._model} (raw NLI)"
 
     def verify(self, claims: Sequence[Claim]) -> list[Verdict]:
-        inferred = load_cross_encoder(self._model, self._device).infer([(each.caption, each.fact) for each in claims])
+        encoder = load_cross_encoder(self._model, self._device, self._dtype)
+        inferred = encoder.infer([(each.caption, each.fact) for each in claims])
         odds = [{Verdict.STATED: yes, Verdict.CONTRADICTED: no, Verdict.ABSENT: 1 - yes - no} for yes, no in inferred]
         return [max(each, key=each.__getitem__) for each in odds]
 

@@ -30,10 +30,10 @@ class Inference(NamedTuple):
 
 
 class CrossEncoder:
-    def __init__(self, source: str, device: str) -> None:
+    def __init__(self, source: str, device: str, dtype: str) -> None:
         with hub_errors("NLI model", source):
             self._tokenizer = AutoTokenizer.from_pretrained(source, split_special_tokens=True)
-            model = AutoModelForSequenceClassification.from_pretrained(source, dtype=torch.float32)
+            model = AutoModelForSequenceClassification.from_pretrained(source, dtype=getattr(torch, dtype))
             self._model = model.to(device).eval()
         labels = {label.lower(): index for index, label in model.config.id2label.items()}
         require(
@@ -44,7 +44,7 @@ class CrossEncoder:
         self._known: LRUCache[Pair, Inference] = LRUCache(100_000)
         # A folder's weights can change under the same name.
         heads = (weight.detach().flatten()[:16].tolist() for weight in self._model.parameters())
-        self._fingerprint = digest(sorted(heads))
+        self._fingerprint = digest([dtype, *sorted(heads)])
 
     def infer(self, pairs: Sequence[Pair]) -> list[Inference]:
         return cached_batch(self._known, pairs, self._stored_or_run)
@@ -71,8 +71,8 @@ class CrossEncoder:
             inputs = self._tokenizer(
                 premises, hypotheses, padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt"
             )
-            probabilities = self._model(**inputs.to(self._model.device)).logits.softmax(-1)[:, self._columns]
-            found.update(zip(batch, map(Inference._make, probabilities.tolist()), strict=True))
+            probabilities = self._model(**inputs.to(self._model.device)).logits.float().softmax(-1)
+            found.update(zip(batch, map(Inference._make, probabilities[:, self._columns].tolist()), strict=True))
         return [found[pair] for pair in pairs]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from spacy.tokens import Span
@@ -39,6 +39,7 @@ class NLIJudge(Judge):
         device: Where the cross-encoder runs, such as cpu or cuda:0.
         min_similarity: A sentence whose cosine with a fact is below this cannot state it, and is not tested. Null
             tests all; 0.5 is several times faster, and loses a few verdicts (docs/judges.md).
+        dtype: That of the cross-encoder. bfloat16 is faster on a GPU, and on a CPU that computes in it.
     """
 
     def __init__(
@@ -48,20 +49,22 @@ class NLIJudge(Judge):
         sentences_per_fact: int = 3,
         device: str = "cpu",
         min_similarity: float | None = None,
+        dtype: Literal["float32", "bfloat16"] = "float32",
     ) -> None:
         require(0 < threshold < 1, f"the judge's threshold must lie between 0 and 1, not {threshold}")
         require(sentences_per_fact >= 1, "the judge's sentences_per_fact must be at least 1")
         require(-1 <= (min_similarity or 0) <= 1, f"min_similarity is a cosine, from -1 to 1, not {min_similarity}")
-        self._model, self._device, self._min_similarity = model, device, min_similarity
+        self._model, self._device, self._dtype, self._min_similarity = model, device, dtype, min_similarity
         self._threshold, self._sentences_per_fact = threshold, sentences_per_fact
 
     @property
     def name(self) -> str:
         near = "" if self._min_similarity is None else f", from a cosine of {self._min_similarity:g}"
+        near += "" if self._dtype == "float32" else f", in {self._dtype}"
         return f"{self._model} (NLI at {self._threshold:g}, {self._sentences_per_fact} sentences a fact{near})"
 
     def load(self) -> None:
-        load_cross_encoder(self._model, self._device)
+        load_cross_encoder(self._model, self._device, self._dtype)
         load_embedder(DEFAULT_EMBEDDER)
         load_pipeline(DEFAULT_PIPELINE)
 
@@ -91,7 +94,8 @@ class NLIJudge(Judge):
         readings = {claim.caption: passages(parsed[claim.caption]) for claim in claims}
         premises = self._nearest(claims, readings)
         pairs = [(premise, claim.fact) for claim in premises for premise in premises[claim]]
-        inferred = dict(zip(pairs, load_cross_encoder(self._model, self._device).infer(pairs), strict=True))
+        encoder = load_cross_encoder(self._model, self._device, self._dtype)
+        inferred = dict(zip(pairs, encoder.infer(pairs), strict=True))
 
         def examine(claim: Claim) -> Finding:
             answers = {premise: inferred[premise, claim.fact] for premise in premises[claim]}

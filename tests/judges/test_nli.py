@@ -58,7 +58,7 @@ def test_a_model_that_is_not_for_nli_is_refused():
 
 
 def test_no_pair_is_judged_twice_across_runs(monkeypatch):
-    pairs, encoder = [("A kettle is red.", "There is a kettle.")], load_cross_encoder(DEFAULT_NLI, "cpu")
+    pairs, encoder = [("A kettle is red.", "There is a kettle.")], load_cross_encoder(DEFAULT_NLI, "cpu", "float32")
     first = encoder.infer(pairs)
     encoder._known.clear()
     monkeypatch.setattr(encoder, "_tokenizer", None)  # so that judging again would fail

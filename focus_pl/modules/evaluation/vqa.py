@@ -71,7 +71,7 @@ class VQAEvaluation(Evaluation[Questions]):
 
     def prepare(self) -> JsonDict:
         self._answerer.load()
-        load_cross_encoder(self._nli_model, "cpu")
+        load_cross_encoder(self._nli_model, "cpu", "float32")
         if self._objective:
             self._objective.load()
         return {"answerer": resume_settings(self._answerer), "nli_model": self._nli_model}
@@ -81,7 +81,7 @@ class VQAEvaluation(Evaluation[Questions]):
         conversations = [prompts.visual_question(question.text, caption or None) for question, caption in asked]
         answers = [_answer(future, tally) for future in self._answerer.submit(conversations)]
         answered = [(answer or "", question.answers) for answer, (question, _) in zip(answers, asked, strict=True)]
-        entailed = nli_match(load_cross_encoder(self._nli_model, "cpu"), answered)
+        entailed = nli_match(load_cross_encoder(self._nli_model, "cpu", "float32"), answered)
         results = (
             {"question": question.text, "truths": question.answers, "answer": answer}
             | ({} if answer is None else {"exact": exact_match(answer, question.answers), "nli": nli})
