@@ -4,7 +4,7 @@ RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 TEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 OUTPUT ?= runs/experiment
 
-.PHONY: setup demo experiment test gpu-check coverage lint format
+.PHONY: setup demo experiment test gpu-check coverage lint format help-pages
 
 setup: .venv/installed
 
@@ -43,3 +43,7 @@ lint: setup
 format: setup
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# After a change to an option.
+help-pages: setup
+	$(BIN)/python scripts/help_pages.py

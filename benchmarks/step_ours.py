@@ -64,6 +64,7 @@ def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict
             self._sampler.eos_ids = frozenset(work.eos_ids(self.policy.model.config))
 
     os.environ["FOCUS_PL_CUDA_GRAPHS"] = str(int(settings.get("cuda_graphs", True)))
+    os.environ["FOCUS_PL_FEATURE_CACHE_GIB"] = "0"  # an earlier run had the same images
     seed_everything(0, verbose=False)
     module = WithEnds(
         work.source(folder),
@@ -77,6 +78,7 @@ def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict
         max_new_tokens=work.tokens,
         temperature=TEMPERATURE,
         beta=BETA,
+        int8_sampler=work.int8,
     )
     data = CompreCapDataModule(folder / "anno.json", held_out=0, mix={"general": 1}, prompts_per_step=work.prompts)
     watch = Watch()

@@ -24,6 +24,7 @@ class Work:
     tokens: int
     side: int  # of each image
     uneven: bool = False
+    int8: bool = False  # this project's sampler; TRL has no such option
     warmup: int = 1
     steps: int = 3
 
@@ -31,7 +32,7 @@ class Work:
         return (
             f"{self.model}, {'LoRA' if self.lora else 'full fine-tuning'}, {'bf16' if self.bf16 else 'fp32'}; "
             f"{self.prompts} x {GROUP_SIZE} samples of {'up to ' if self.uneven else ''}{self.tokens} tokens, "
-            f"images of {self.side} x {self.side}"
+            f"images of {self.side} x {self.side}{'; int8 sampler' if self.int8 else ''}"
         )
 
     def source(self, folder: Path) -> str:

@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Sequence
 
+from focus_pl.commands.quick import answer_early
 from focus_pl.errors import SharedError, Stopped, UserError
 
 COMMANDS = {
@@ -43,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a caption may hold what the terminal's encoding lacks
     try:
+        answer_early(argv)
         importlib.import_module(f"focus_pl.commands.{command}").run(argv[1:])
     except UserError as error:
         if isinstance(error, SharedError) and not _is_first_process():

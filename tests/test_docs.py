@@ -98,7 +98,10 @@ def test_scoring_captions(follow, tmp_path):
     (tmp_path / "focus_pl").symlink_to(ROOT / "focus_pl")
     Path("captions.json").write_text(re.search(r"echo '(.+)' > captions.json", page("docs/reward.md"))[1])
     write_json(tmp_path / "references.json", {"coffee.png": ["A glossy red cup stands on a saucer."]})
-    explained, measured = commands(page("docs/reward.md"))[0], next(c for c in commands(page("docs/evaluation.md")) if c[0] == "metrics")
+    explained, measured = (
+        commands(page("docs/reward.md"))[0],
+        next(c for c in commands(page("docs/evaluation.md")) if c[0] == "metrics"),
+    )
     assert "saucer" in follow(explained)
     assert re.search(r"rouge_l\s+1\.0", follow(measured))
 

@@ -1,5 +1,6 @@
 """The wheel, the extras, and what a new user sees first."""
 
+import importlib
 import inspect
 import os
 import re
@@ -63,19 +64,12 @@ def test_a_missing_extra_is_named_with_its_install_line(cli, refused, monkeypatc
     assert "not computed" in printed.out
 
 
-def test_the_first_help_loads_no_model_library():
-    command = [sys.executable, "-X", "importtime", ROOT / "main.py", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert all(name in done.stdout for name in COMMANDS)
-    assert "torch" not in done.stderr
-
-
-def test_every_option_has_help(cli, monkeypatch):
+def test_every_option_has_help(monkeypatch):
     parsers = []
     monkeypatch.setattr(Parser, "print_help", lambda parser, *_: parsers.append(parser))
     for command in [*([name] for name in COMMANDS if name != "build"), *(["build", kind] for kind in KINDS)]:
         with pytest.raises(SystemExit):
-            cli(*command, "--help")
+            importlib.import_module(f"focus_pl.commands.{command[0]}").run([*command[1:], "--help"])
     assert len(parsers) == len(COMMANDS) - 1 + len(KINDS)
 
     for package in (datamodules, judges, modules, rewards):

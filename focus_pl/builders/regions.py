@@ -49,7 +49,9 @@ def as_file(scenes: Sequence[Scene], labels: Sequence[Label]) -> str:
         own = [found.get((scene.image, _subject(scene, n))) for n in range(len(scene.objects))]
         tags = ({"tags": label.text, "tags_made_by": label.made_by} if label else {} for label in own)
         info = [as_record(item._replace(region=None)) | tag for item, tag in zip(scene.objects, tags, strict=True)]
-        records += [{"version": VERSION, "image": scene.image, "info": info}] if any(own) else []
+        rest = {"objects": [item.category for item in scene.others], "captions": dict(scene.captions)}
+        kept = {name: value for name, value in rest.items() if value}  # or `grounded` would call them invented
+        records += [{"version": VERSION, "image": scene.image, "info": info} | kept] if any(own) else []
     return as_json_array(records)
 
 

@@ -12,7 +12,7 @@ from focus_pl.backbones.fused import is_fusable
 from focus_pl.backbones.policy import Policy
 from focus_pl.engines import cpu, generic
 from focus_pl.engines.native import NativeSampler
-from focus_pl.engines.sampling import Completion, Sampling, greedy
+from focus_pl.engines.sampling import Completion, OnGroup, Sampling, greedy
 from focus_pl.errors import require
 
 __all__ = ["Completion", "Sampler", "Sampling", "greedy", "sample"]
@@ -30,20 +30,33 @@ class Sampler:
         self._lock = threading.Lock()
 
     def __call__(
-        self, prompts: Sequence[Any], settings: Sampling, seeds: Sequence[int] | None = None
+        self,
+        prompts: Sequence[Any],
+        settings: Sampling,
+        seeds: Sequence[int] | None = None,
+        on_group: OnGroup = lambda *_: None,
     ) -> list[list[Completion]]:
         """A group of completions for each prompt. A group depends on its own seed, and not on the batch."""
         policy, seeds = self.policy, range(len(prompts)) if seeds is None else seeds
+        groups: list[list[Completion]] = [[] for _ in prompts]
+
+        def keep(index: int, group: list[Completion]) -> None:
+            groups[index] = group
+            on_group(index, group)
+
         # A graph is captured on the current GPU.
         with self._lock, torch.cuda.device(policy.device) if policy.device.type == "cuda" else nullcontext():
             was_training = policy.training
             policy.eval()  # or activation checkpointing would switch transformers' cache off
             try:
                 if self._native:
-                    return self._native(prompts, settings, seeds)
-                return [generic.sample(policy, p, settings, seed) for p, seed in zip(prompts, seeds, strict=True)]
+                    self._native(prompts, settings, seeds, keep)
+                else:
+                    for index, (prompt, seed) in enumerate(zip(prompts, seeds, strict=True)):
+                        keep(index, generic.sample(policy, prompt, settings, seed))
             finally:
                 policy.train(was_training)
+        return groups
 
     def release(self) -> None:
         """Free what is kept between calls. Call it before the policy's weights move."""

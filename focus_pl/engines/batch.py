@@ -72,6 +72,10 @@ class DecodeBatch:
             self._sample[holes + movers] = self._sample[movers + holes]
         return self._running
 
+    def running_groups(self) -> set[int]:
+        """Those that had a running row at the last `drop_finished`."""
+        return {sample // self.settings.group_size for sample in self._sample[: self._running].tolist()}
+
     @property
     def state(self) -> list[Tensor]:
         """All that `advance` writes, but for one column of the cache, which a repeated step writes again."""

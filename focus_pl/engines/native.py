@@ -1,7 +1,6 @@
 """The native sampler: one prefill per prompt, then all groups decoded together."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 
 import torch
 
@@ -10,7 +9,7 @@ from focus_pl.backbones.fused import FusedDecoder, is_fusable
 from focus_pl.engines import cpu
 from focus_pl.engines.batch import DecodeBatch
 from focus_pl.engines.graphs import Graphs, use_graphs
-from focus_pl.engines.sampling import Completion, Sampling
+from focus_pl.engines.sampling import Completion, OnGroup, Sampling
 
 # Check for EOS every N steps. A check syncs the host with an accelerator, and is free on a CPU.
 EOS_CHECK_INTERVAL, CPU_EOS_CHECK_INTERVAL = 8, 1
@@ -28,17 +27,15 @@ class NativeSampler:
 
     @torch.inference_mode(False)  # the policy's weights become views of tensors that are made here
     @torch.no_grad()
-    def __call__(self, prompts: Sequence[Prompt], settings: Sampling, seeds: Sequence[int]) -> list[list[Completion]]:
+    def __call__(self, prompts: Sequence[Prompt], settings: Sampling, seeds: Sequence[int], on_group: OnGroup) -> None:
         at_once = max(settings.batch_size // settings.group_size, 1)
-        groups = []
         decoder = self._decoder()
         for start in range(0, len(prompts), at_once):
-            batch = prompts[start : start + at_once]
-            rows = iter(self._decode(decoder, batch, seeds[start : start + at_once], settings))
-            groups += [list(islice(rows, settings.group_size)) for _ in batch]
+            batch = slice(start, start + at_once)
+            for index, group in self._decode(decoder, prompts[batch], seeds[batch], settings):
+                on_group(start + index, group)
         if not self._graphs:
             self.release()
-        return groups
 
     def release(self) -> None:
         self._fused = self._graphs = None
@@ -67,21 +64,25 @@ class NativeSampler:
 
     def _decode(
         self, decoder: Decoder, prompts: Sequence[Prompt], seeds: Sequence[int], settings: Sampling
-    ) -> list[Completion]:
-        batch = self._batch(decoder, prompts, settings)
+    ) -> Iterator[tuple[int, list[Completion]]]:
+        """Each group with its prompt's index, in the order in which they end."""
+        batch, unfinished = self._batch(decoder, prompts, settings), set(range(len(prompts)))
         # int8 is for decoding alone: a prompt's first tokens have the largest outliers.
         running = batch.start(prompts, seeds, self._policy if self._int8 else decoder)
         interval = CPU_EOS_CHECK_INTERVAL if self._policy.device.type == "cpu" else EOS_CHECK_INTERVAL
         for drawn in range(1, settings.max_new_tokens):
-            if drawn % interval == 0 and not (running := batch.drop_finished()):
-                break
+            if drawn % interval == 0:
+                running, before, unfinished = batch.drop_finished(), unfinished, batch.running_groups()
+                yield from ((index, batch.sampler.completions(index)) for index in sorted(before - unfinished))
+                if not running:
+                    break
             if self._graphs:
                 self._graphs.advance(running)
             else:
                 batch.advance(running, batch.cache.prompt_width + drawn)
         if self._graphs and self._graphs.have_failed:
             self._graphs, self._may_use_graphs = None, False
-        return batch.sampler.completions()
+        yield from ((index, batch.sampler.completions(index)) for index in sorted(unfinished))
 
     def _batch(self, decoder: Decoder, prompts: Sequence[Prompt], settings: Sampling) -> DecodeBatch:
         groups, width = len(prompts), max(map(len, prompts))

@@ -1,7 +1,7 @@
 """Shared by all engines: sampling settings, token sampling, and completions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -37,6 +37,10 @@ class Completion:
     cut_off: bool
 
 
+OnGroup = Callable[[int, list[Completion]], None]
+"""Takes a prompt's index and its group, as soon as the group's last caption has ended."""
+
+
 def sample_inverse_cdf(probabilities: Tensor, uniform: Tensor) -> Tensor:
     """Token ids [batch] from `probabilities` [batch, vocab], given `uniform` [batch] in [0, 1)."""
     cumulative = probabilities.cumsum(-1)
@@ -58,7 +62,7 @@ class TokenSampler:
         self._uniform = torch.zeros(groups * settings.group_size, settings.max_new_tokens, device=policy.device)
         self._tokens = torch.zeros_like(self._uniform, dtype=torch.long)
         self._log_probs, self._entropies = torch.zeros_like(self._uniform), torch.zeros_like(self._uniform)
-        self._penalty, self._samples = settings.repetition_penalty, 0
+        self._penalty = settings.repetition_penalty
         self._seen = policy.banned.new_zeros(len(self._tokens), len(policy.banned)) if self._penalty != 1 else None
 
     @property
@@ -68,9 +72,9 @@ class TokenSampler:
 
     def start(self, seeds: Sequence[int]) -> None:
         """Begin a group for each seed, in the first rows."""
-        self._samples, shape = len(seeds) * self._group_size, (self._group_size, self._uniform.shape[1])
+        shape = (self._group_size, self._uniform.shape[1])
         uniform = [torch.rand(shape, generator=torch.Generator().manual_seed(seed)) for seed in seeds]
-        self._uniform[: self._samples].copy_(torch.cat(uniform))
+        self._uniform[: len(seeds) * self._group_size].copy_(torch.cat(uniform))
         for tensor in self.state:
             tensor.zero_()
 
@@ -88,8 +92,9 @@ class TokenSampler:
         self._entropies[rows, step] = -(probs * distribution).sum(-1)
         return chosen
 
-    def completions(self) -> list[Completion]:
-        records = (record[: self._samples].tolist() for record in (self._tokens, self._log_probs, self._entropies))
+    def completions(self, group: int = 0) -> list[Completion]:
+        rows = slice(group * self._group_size, (group + 1) * self._group_size)
+        records = (record[rows].tolist() for record in (self._tokens, self._log_probs, self._entropies))
         return [self._completion(*row) for row in zip(*records, strict=True)]
 
     def _completion(self, tokens: list[int], log_probs: list[float], entropies: list[float]) -> Completion:

@@ -13,7 +13,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FOCUS_PL_CACHE") or platformdirs.user_cache_dir("focus_pl")).expanduser()
 
 
-def find_config(path: Path) -> Path:
+def find_config(path: Path, quiet: bool = False) -> Path:
     """`configs/NAME` is the packaged one, unless the working folder has that file."""
     if path.parts[:1] != ("configs",) or os.path.lexists(path):
         return path
@@ -21,5 +21,6 @@ def find_config(path: Path) -> Path:
     packaged = (package if (package / "configs").is_dir() else package.parent) / path  # a wheel, or a checkout
     if not os.path.lexists(packaged):
         return path
-    log.info("Using the packaged %s", packaged)
+    if not quiet:
+        log.info("Using the packaged %s", packaged)
     return packaged

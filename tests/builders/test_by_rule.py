@@ -69,7 +69,9 @@ def test_built_regions_read_as_the_default_ones(cli, tmp_path):
     graphs = write_json(tmp_path / "gqa.json", GQA)
     command = "build", "regions", "--scenes", graphs, "--output=anno.json"
     cli(*command)
-    assert read_scenes(tmp_path / "anno.json") == read_scenes(graphs)
+    [built], [given] = read_scenes(tmp_path / "anno.json"), read_scenes(graphs)
+    assert built.objects == given.objects
+    assert [item.category for item in built.others] == [item.category for item in given.others] != []
     reject(tmp_path / "anno.sheet.csv", lambda row: "dog" in row["subject"])
     cli(*command)
     assert [item.region for item in read_scenes(tmp_path / "anno.json")[0].objects] == ["background", None]

@@ -18,7 +18,7 @@ def test_a_killed_test_goes_on_and_neither_repeats_nor_loses_a_record(
     cli, refused, benchmark, talker, images, tmp_path, monkeypatch
 ):
     benchmark["model"]["init_args"]["judge"]["class_path"] = "tests.faults.KillsItsProcess"
-    command = ["test", benchmark, "--model.source", talker, "--data.batch_size=1"]
+    command = ["test", benchmark, "--model.source", talker, "--data.batch_size=1", "--model.controls=false"]
     cli(*command, "--run_dir=whole")
     assert launch(tmp_path, *command, "--run_dir=run", environment={"KILL": "SIGKILL"}).returncode == -signal.SIGKILL
     assert [len(read_lines(tmp_path / "run" / name)) for name in ("captions.jsonl", "records.jsonl")] == [2, 1]

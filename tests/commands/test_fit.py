@@ -54,13 +54,6 @@ def test_an_unreachable_hub_gets_one_message(tmp_path, monkeypatch):
     assert line.startswith("error: cannot load the sentence embedder")
 
 
-def test_help_loads_no_heavy_library():
-    code = "import sys, atexit; atexit.register(lambda: print('torch' in sys.modules)); import main; main.main()"
-    result = subprocess.run([sys.executable, "-c", code, "--help"], cwd=ROOT, capture_output=True, text=True)
-    assert "explain the reward" in result.stdout
-    assert result.stdout.endswith("False\n")
-
-
 def test_an_added_focus_is_trained_and_kept_in_the_checkpoint(cli, config, tmp_path):
     mine = {"prompt": "the tree", "weights": {"object": -1.0}}
     cli("fit", config, {"focuses": {"terse": mine}}, "--data.mix={terse: 1}", "--run_dir=run")

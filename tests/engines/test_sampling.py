@@ -5,8 +5,8 @@ from transformers import RepetitionPenaltyLogitsProcessor
 from focus_pl.backbones.loading import DEMO_MODEL, load_policy
 from focus_pl.backbones.tuning import LoRA
 from focus_pl.demo import photographs
-from focus_pl.engines import Sampling, sample
-from focus_pl.engines.sampling import sample_inverse_cdf
+from focus_pl.engines import Sampler, Sampling, sample
+from focus_pl.engines.sampling import TokenSampler, sample_inverse_cdf
 from tests.helpers import chat_inputs, moved_policy, plain_log_probs
 from tests.tiny import SPARE_IDS
 
@@ -136,3 +136,16 @@ def test_qwen_draws_the_same_on_the_plain_path(tiny_model, images, monkeypatch):
     fast = drawn()
     monkeypatch.setattr("focus_pl.backbones.loading.FAMILIES", {})
     assert drawn() == fast
+
+
+def test_each_group_is_handed_on_as_soon_as_its_last_caption_ends(source, images, monkeypatch):
+    policy, _ = moved_policy(source)
+    favour(policy, policy.eos_ids, 3.5)
+    drawn, handed = [], {}
+    monkeypatch.setattr(
+        TokenSampler, "sample", lambda *given, real=TokenSampler.sample: drawn.append(1) or real(*given)
+    )
+    prompts = [policy.prompt(image, "Go") for image in images]
+    groups = Sampler(policy)(prompts, Sampling(20, 2, 0.9), on_group=lambda n, _: handed.update({n: len(drawn)}))
+    assert handed == {index: max(len(own.ids) for own in group) for index, group in enumerate(groups)}
+    assert len(set(handed.values())) > 1

@@ -49,9 +49,11 @@ def test_the_judge_cache_scores_the_rollouts_again_offline(cli, mock):
 @pytest.mark.parametrize(("folder", "new_facts"), [("test_stopped", True), ("test_finished", False)])
 def test_a_test_folder_resumes_and_keeps_its_verdicts(cli, mock, folder, new_facts):
     mock.answer = lambda body: says("Verdict: absent" if "A barn" in prompt(body) else "Verdict: stated")
-    cli("test", "-c", f"{folder}/config.yaml", "--model.judge.chat.base_url", mock.url)
+    command = "test", "-c", f"{folder}/config.yaml", "--model.judge.chat.base_url", mock.url
+    cli(*command, "--model.controls=false")
     asked = " ".join(map(prompt, mock.asked))
     assert ("fox" in asked, "There is an owl." in asked) == (False, new_facts)
+    cli(*command, "--model.controls=true")  # which judges the stored captions against other images' facts
     (summary, records), (released, released_records) = results(Path(folder)), results(STORED / "test_finished")
     assert summary["scores"]["overall"] == {"coverage": 62.5, "adherence": 37.5, "faithfulness": 87.5, "score": 43.75}
     assert {name: summary[name] for name in released} == released

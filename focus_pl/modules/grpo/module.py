@@ -10,7 +10,7 @@ from lightning import Callback
 
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.replicas import Reference, Replica, ShardedReference
-from focus_pl.engines import Sampler, Sampling
+from focus_pl.engines import Completion, Sampler, Sampling
 from focus_pl.engines.sampling import IMPORTANCE_CAP
 from focus_pl.engines.with_vllm import VLLM, VLLMEngine
 from focus_pl.errors import Stopped, require, require_known
@@ -213,22 +213,25 @@ class GRPO(Training):
             log_once(self.trainer, values)
 
     def _roll_out(self, examples: Sequence[Example], sampling: Sampling, timer: PhaseTimer) -> list[Group]:
-        """Sample a group for each example, and hand it to the scorer."""
+        """Sample a group for each example, and hand it to the scorer while the others are still sampled."""
+        groups: dict[int, Group] = {}
+
+        def submit(index: int, completions: list[Completion]) -> None:
+            scores = self._scorer.submit(examples[index], [own.text for own in completions])
+            groups[index] = Group(examples[index], prompts[index], completions, scores)
+
         with timer("images"), sync_errors():
             prompts = [self.policy.prompt(example.path, example.focus.prompt) for example in examples]
         with timer("sampling"), sync_errors():
             if self._vllm and self.trainer.training:
-                sampled = self._vllm.sample(examples, prompts, sampling)
+                for index, completions in enumerate(self._vllm.sample(examples, prompts, sampling)):
+                    submit(index, completions)
             else:
                 sample = self._sample_for_training if self.trainer.training else self._sample
-                sampled = sample(prompts, sampling, [example.seed for example in examples])
-        is_finite = all(math.isfinite(own.entropy) for completions in sampled for own in completions)
+                sample(prompts, sampling, [example.seed for example in examples], submit)
+        is_finite = all(math.isfinite(own.entropy) for group in groups.values() for own in group.completions)
         self._require_sound(is_finite, "the model's probabilities are not finite")
-        groups = []
-        for example, prompt, completions in zip(examples, prompts, sampled, strict=True):
-            scores = self._scorer.submit(example, [c.text for c in completions])
-            groups.append(Group(example, prompt, completions, scores))
-        return groups
+        return [groups[index] for index in range(len(examples))]
 
     def _as_scored(self, groups: Sequence[Group], timer: PhaseTimer) -> Iterator[Group]:
         for group in groups:

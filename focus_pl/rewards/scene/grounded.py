@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from focus_pl.focus import GENERAL, Focus
 from focus_pl.language.attributes import attribute_kind
@@ -50,6 +50,9 @@ class GroundedScore(Score):
     def diagnostics(self) -> dict[str, float]:
         return {"propositions": len(self.entries)}
 
+    def details(self) -> dict[str, Any]:
+        return {"propositions": [[str(entry.proposition), entry.support.value] for entry in self.entries]}
+
 
 class GroundedReward:
     def __init__(self, costs: Mapping[str, float], penalty: float, spacy_model: str) -> None:
@@ -70,7 +73,7 @@ class GroundedReward:
         for text, said in zip(captions, parse_propositions(load_pipeline(self._spacy_model), captions), strict=True):
             entries = list(_entries(said, focus, evidence, others))
             components = {name: sum(entry.terms.get(name, 0.0) for entry in entries) for name in self._weights}
-            components["brevity"] = max(1 - len(text.split()) / enough, 0.0)
+            components["too_short"] = max(1 - len(text.split()) / enough, 0.0)
             components["unfinished"] = float(not text.rstrip("\"')\n ").endswith((".", "!", "?")))
             reward = sum(weight * components[name] for name, weight in self._weights.items())
             scores.append(GroundedScore(reward, components, self._weights, text, entries))

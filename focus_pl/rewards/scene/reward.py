@@ -75,7 +75,7 @@ class SceneReward(Reward):
         relation_evidence: Show the judge the sentences that mention any object of a relation, or all.
         costs: The weight of each penalty, overriding the preset's: silence, invention, contradiction,
             repetition, noun_list, and PoCa's redundancy and disfluency. Under grounded: chance, invention,
-            contradiction, unsupported, off_focus, repetition, brevity and unfinished.
+            contradiction, unsupported, off_focus, repetition, too_short and unfinished.
         language_model: Measures redundancy and disfluency, if they have a weight.
         spacy_model: The spaCy pipeline that finds sentences and nouns: a name or a folder.
         embedder: The Sentence-BERT model that matches nouns to categories.

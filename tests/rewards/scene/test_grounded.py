@@ -19,7 +19,7 @@ SCENE = Scene(
     ),
     others=(SceneObject("fence", attributes=("white",)),),
 )
-ANY_LENGTH = {"brevity": 0}
+ANY_LENGTH = {"too_short": 0}
 
 
 def score(caption, focus="attribute", scenes=(), costs=ANY_LENGTH, **settings):
