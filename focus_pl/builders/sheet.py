@@ -91,7 +91,7 @@ class Sheet:
 def _written(record: Record, original: Label | None) -> Label:
     """The label as its row has it now."""
     base = original or Label("", "", "", PERSON)
-    label = replace(base, **{name: _cell(record, name, getattr(base, name)) for name in ("subject", "text")})
+    label = replace(base, subject=_cell(record, "subject", base.subject), text=_cell(record, "text", base.text))
     # A spreadsheet makes 139 of the name 0139, so only a new row's image is read.
     label = label if original else replace(label, image=_cell(record, "image", "").replace("\\", "/"))
     return label if label == original else replace(label, made_by=PERSON)

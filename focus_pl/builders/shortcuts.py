@@ -59,7 +59,8 @@ def commonest_objects(scenes: Sequence[Scene]) -> list[SceneObject]:
         by_name[item.category].append(item)
     found = []
     for name, items in sorted(by_name.items(), key=lambda pair: -len(pair[1])):
-        looks = [(item.description, item.attributes) for item in items if item.description] or [(None, ())]
+        described = [item for item in items if item.description] or [SceneObject(name)]
+        looks = [(item.description, item.attributes) for item in described]
         relations = [text for item in items for text in item.relations]
         (description, attributes), region = mode(looks), mode(item.region for item in items)
         found.append(SceneObject(name, description, (mode(relations),) if relations else (), region, attributes))

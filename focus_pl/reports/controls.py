@@ -1,6 +1,7 @@
 """SCoPE's controls in a report, and whether each run beats the fixed caption."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from focus_pl.artifacts.results import JsonDict
 from focus_pl.metrics.bootstrap import differences, interval, overall
@@ -70,7 +71,7 @@ def _verdict(gains: Sequence[Cell]) -> str:
 
 
 def _cell(seeds: Sequence[Run], focus: str, name: str) -> Cell:
-    stored = [seed.summary.get("controls", {"scores": {}}) for seed in seeds]
+    stored: list[Any] = [seed.summary.get("controls", {"scores": {}}) for seed in seeds]
     cell = over_seeds([own["scores"].get(focus, {}).get(name) for own in stored], 1)
     if cell.value is None:
         return cell

@@ -95,9 +95,8 @@ def _focuses_section(
     models: Mapping[str, Captioner], jobs: gr.State
 ) -> tuple[_Section, Callable[..., Iterator[Update]]]:
     preview = gr.Image(label="No photograph yet", interactive=False, height=260, buttons=[])
-    section, cells = _Section("Problem", jobs), {}
-    for focus in list(models.values())[-1].focuses:
-        cells |= {cell: (model, focus) for cell, model in _row(focus, models).items()}
+    section, focuses = _Section("Problem", jobs), list(models.values())[-1].focuses
+    cells = {cell: (model, focus) for focus in focuses for cell, model in _row(focus, models).items()}
 
     def work(file: str) -> Iterator[Update]:
         image = open_image(Path(file))

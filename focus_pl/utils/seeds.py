@@ -22,7 +22,7 @@ def shuffled(items: Iterable[T], *parts: int | str, name: Callable[[T], str] = s
     return sorted(items, key=lambda item: derive_seed(*parts, name(item)))
 
 
-def derangement(names: Iterable[str], *seed: object) -> dict[str, str]:
+def derangement(names: Iterable[str], *seed: int | str) -> dict[str, str]:
     """A seeded permutation with no fixed point. One name alone has none."""
     order = shuffled(names, *seed)
     return dict(zip(order, order[1:] + order[:1], strict=True)) if len(order) > 1 else {}
