@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 TEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+DEMO_TEST := $(BIN)/python main.py test --model.max_new_tokens 96
 OUTPUT ?= runs/experiment
 
 .PHONY: setup demo experiment test gpu-check coverage lint format help-pages
@@ -15,10 +16,16 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/python main.py test --run_dir $(RUN)/before
-	$(BIN)/python main.py fit --config configs/demo.yaml --run_dir $(RUN)/train
-	$(BIN)/python main.py test --ckpt_path $(RUN)/train/checkpoints/last.ckpt --run_dir $(RUN)/after
-	@$(BIN)/python -m focus_pl.reports.demo_report $(RUN)
+	$(DEMO_TEST) --run_dir $(RUN)/base
+	$(DEMO_TEST) --model.source focus-small --run_dir $(RUN)/focus-small
+	@$(BIN)/python -m focus_pl.reports.demo_report $(RUN) base focus-small
+	$(BIN)/python -m focus_pl.demo $(RUN)/data
+	$(BIN)/python main.py build sft --scenes $(RUN)/data/scenes.json --output $(RUN)/data/captions.jsonl
+	$(BIN)/python main.py fit -c configs/demo/sft.yaml --data.captions $(RUN)/data/captions.jsonl --run_dir $(RUN)/sft
+	$(BIN)/python main.py fit -c configs/demo/grpo.yaml --model.source $(RUN)/sft/checkpoints/last.ckpt --run_dir $(RUN)/grpo
+	$(DEMO_TEST) --ckpt_path $(RUN)/grpo/checkpoints/last.ckpt --run_dir $(RUN)/trained
+	@$(BIN)/python -m focus_pl.reports.demo_report $(RUN) base trained
+	@echo "Curves: $(BIN)/tensorboard --logdir $(RUN)"
 
 experiment: setup
 	$(if $(DATA),,$(error give the folder of scripts/gqa_photographs.py: make experiment DATA=FOLDER))

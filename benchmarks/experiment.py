@@ -138,7 +138,10 @@ class Experiment:
         }
         command("report", *tested[""], "--output", self.output / f"{split}-report.html")
         held_out = read_yaml(self.configs / "requests.yaml")["held_out_words"]
-        write_text(self.output / f"{split}-results.md", text := results(tested[""], tested["-graphs"], tested["-requests"], held_out))
+        write_text(
+            self.output / f"{split}-results.md",
+            text := results(tested[""], tested["-graphs"], tested["-requests"], held_out),
+        )
         print(text)
 
     def export(self) -> None:

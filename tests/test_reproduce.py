@@ -110,7 +110,7 @@ def test_pocas_commands_run(cli, talker, mock, images, tmp_path):
 def test_the_pages_name_every_config_of_the_papers():
     configs = {path.relative_to(ROOT).as_posix() for path in (ROOT / "configs").rglob("*.yaml")}
     unnamed = {name for name in configs if name not in FOCUS + POCA}
-    assert {name.split("/")[1] for name in unnamed} <= {"demo.yaml", "judges", "experiment"}
+    assert {name.split("/")[1] for name in unnamed} <= {"demo.yaml", "demo", "judges", "experiment"}
 
 
 def test_training_starts_without_scope_and_keeps_it_out_once_it_is_there(images, scenes_file, captions_file, warned):

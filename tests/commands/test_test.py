@@ -1,27 +1,35 @@
 import json
+import runpy
+import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from focus_pl.backbones.loading import DEMO_MODEL
-from focus_pl.reports.demo_report import report
 from tests.helpers import ROOT, results, write_json
 
 
-def test_the_demo_from_end_to_end_on_the_real_models(cli, tmp_path):
-    short = "--model.max_new_tokens=10"
-    printed = cli("test", short, "--run_dir=before")
-    small = ["--trainer.max_steps=1", "--trainer.limit_val_batches=0", "--model.group_size=2"]
-    cli("fit", "--config", ROOT / "configs/demo.yaml", short, *small, "--run_dir=train")
-    cli("test", short, "--ckpt_path=train/checkpoints/last.ckpt", "--run_dir=after")
-    (before, records), (after, _) = results(tmp_path / "before"), results(tmp_path / "after")
-    assert (before["model"], after["model"]) == (DEMO_MODEL, "train/checkpoints/last.ckpt")
-    assert len(records) == 12
+def test_make_demo_on_the_real_models(cli, tmp_path, monkeypatch, capsys):
+    shorter = {"test": ["--model.max_new_tokens=10"], "fit": ["--trainer.max_steps=1"]}
+    recipe = ["make", "--silent", "--dry-run", "--assume-old=setup", "demo", "RUN=run"]
+    shown = []
+    for line in subprocess.check_output(recipe, cwd=ROOT, text=True).splitlines():
+        match shlex.split(line)[1:]:
+            case ["main.py", command, *options]:
+                printed = cli(command, *options, *shorter.get(command, []))
+            case ["-m", module, *arguments]:
+                monkeypatch.setattr(sys, "argv", [module, *arguments])
+                runpy.run_module(module, run_name="__main__")
+                shown.append(capsys.readouterr().out)
+    (base, records), (trained, _) = results(tmp_path / "run/base"), results(tmp_path / "run/trained")
+    assert (base["model"], trained["model"]) == (DEMO_MODEL, "run/grpo/checkpoints/last.ckpt")
     assert any("motorcycle" in record["caption"] for record in records)
-    assert before["scores"]["overall"]["score"] > 0
-    assert f"{before['scores']['overall']['score']:.2f}" in printed.out
+    assert base["scores"]["overall"]["score"] > 0
+    assert f"{trained['scores']['overall']['score']:.2f}" in printed.out
     assert "nli-deberta" in printed.out
-    assert report(tmp_path).count("before: ") == 12
+    assert (shown[0].count("  focus-small: "), shown[-1].count("  trained: ")) == (12, 12)
 
 
 def test_records_hold_each_fact_and_add_up_to_the_summary(cli, benchmark, talker, tmp_path):

@@ -1,0 +1,24 @@
+# `make demo`: a few steps of GRPO from the SFT model, with the reward that trained focus-small.
+seed_everything: 0
+model:
+  class_path: focus_pl.modules.GRPO
+  init_args:
+    lora:
+      rank: 8
+    learning_rate: 1.5e-4
+    beta: 0.0
+    loss: dapo
+    span_weight: 2.5
+    group_size: 4
+    temperature: 0.8
+    max_new_tokens: 64
+data:
+  class_path: focus_pl.datamodules.CompreCapDataModule
+  init_args:
+    held_out: 0.0
+    prompts_per_step: 2
+reward:
+  init_args:
+    preset: grounded
+trainer:
+  max_steps: 8
