@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from contextlib import redirect_stdout, suppress
+from pathlib import Path
 from unittest.mock import patch
 
 from focus_pl.cli import COMMANDS
@@ -28,5 +29,6 @@ def parsers_help(name: str) -> str:
 
 
 if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else PAGES
     for page in NAMES:
-        (PAGES / f"{page}.txt").write_text(parsers_help(page))
+        (folder / f"{page}.txt").write_text(parsers_help(page))

@@ -30,7 +30,7 @@ def answer_early(words: Sequence[str]) -> None:
     if arguments[:1] in (["-h"], ["--help"]):
         print(text.replace("main.py", Path(sys.argv[0]).name), end="")
         sys.exit(0)
-    if page.stem == "build":  # its kind is wrong, which is the message to give
+    if page.stem in ("build", "doctor"):  # a wrong kind is the message to give, and doctor has a table for its own
         return
     options = _options(arguments)
     known = set(re.findall(r"--\w+", text))

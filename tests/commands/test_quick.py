@@ -1,4 +1,3 @@
-import runpy
 import subprocess
 import sys
 
@@ -7,12 +6,12 @@ import pytest
 from focus_pl.commands.quick import PAGES, answer_early
 from tests.helpers import ROOT
 
-SCRIPT = runpy.run_path(str(ROOT / "scripts/help_pages.py"))
 
-
-def test_the_pages_are_the_parsers_own_help():
-    stored = {page.stem: page.read_text().split() for page in PAGES.iterdir()}
-    assert stored == {name: SCRIPT["parsers_help"](name).split() for name in SCRIPT["NAMES"]}, "run `make help-pages`"
+def test_the_pages_are_the_parsers_own_help(tmp_path):
+    # In a process of its own, since the help lists all loaded subclasses.
+    subprocess.run([sys.executable, ROOT / "scripts/help_pages.py", tmp_path], check=True)
+    stored, current = ({page.name: page.read_text().split() for page in own.glob("*.txt")} for own in (PAGES, tmp_path))
+    assert stored == current, "run `make help-pages`"
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,16 @@ def serving(folder, *arguments):
             server.kill()
 
 
+def visit(page, address):
+    """Until the page takes drops. Before that, Gradio shows its parts but ignores a file."""
+    page.goto(address)
+    page.wait_for_function("""() => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([], "probe"));
+        return !document.body.dispatchEvent(new DragEvent("dragover", {dataTransfer, bubbles: true, cancelable: true}));
+    }""")
+
+
 def choose(page, path):
     page.locator("input[type=file]").first.set_input_files(path)
 
@@ -70,7 +80,7 @@ def test_the_page(cli, sft_config, talker, images, mock, tmp_path):
         page, outside = playwright.chromium.launch(executable_path=CHROMIUM).new_page(), []
         page.route(lambda url: not url.startswith(address), lambda r: (outside.append(r.request.url), r.abort()))
         page.set_default_timeout(WAIT)
-        page.goto(address)
+        visit(page, address)
         assert page.evaluate("window.gradio_config.analytics_enabled") is False
 
         choose(page, tmp_path / "notes.png")
@@ -125,7 +135,7 @@ def test_a_visitor_who_does_not_wait(images, tmp_path, monkeypatch):
         page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
         page.route(lambda url: not url.startswith(address), lambda route: route.abort())
         page.set_default_timeout(WAIT)
-        page.goto(address)
+        visit(page, address)
         general, merged = page.get_by_label("general · Model"), page.get_by_label("Merged:")
 
         choose(page, images[0])

@@ -138,8 +138,8 @@ def test_qwen_draws_the_same_on_the_plain_path(tiny_model, images, monkeypatch):
     assert drawn() == fast
 
 
-def test_each_group_is_handed_on_as_soon_as_its_last_caption_ends(source, images, monkeypatch):
-    policy, _ = moved_policy(source)
+def test_each_group_is_handed_on_as_soon_as_its_last_caption_ends(talker, images, monkeypatch):
+    policy, _ = moved_policy(talker)
     favour(policy, policy.eos_ids, 3.5)
     drawn, handed = [], {}
     monkeypatch.setattr(
