@@ -31,11 +31,11 @@ class Training(NamedTuple):
 SHORT = ("grpo", "short")
 TRAININGS = {
     "sft": Training(("sft",)),
+    "fixed": Training(SHORT, "sft", ("--reward.weighting=fixed",)),
+    "paper": Training(SHORT, "sft", ("--reward.preset=paper", "--model.span_weight=0")),
+    "guarded": Training(SHORT, "sft", ("--reward.preset=guarded", "--model.span_weight=0")),
+    "grounded-short": Training(SHORT, "sft"),
     "sft-more": Training(("more",), "sft"),
-    "fixed": Training(SHORT, "sft-more", ("--reward.weighting=fixed",)),
-    "paper": Training(SHORT, "sft-more", ("--reward.preset=paper", "--model.span_weight=0")),
-    "guarded": Training(SHORT, "sft-more", ("--reward.preset=guarded", "--model.span_weight=0")),
-    "grounded-short": Training(SHORT, "sft-more"),
     "grounded": Training(("grpo",), "sft-more"),
 }
 DATA = {

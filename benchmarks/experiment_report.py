@@ -14,7 +14,7 @@ from focus_pl.utils.seeds import shuffled
 
 EXAMPLES = 2  # images
 PAIRS = [("grounded", old) for old in ("zero-shot", "sft", "sft-more")]
-PAIRS += [("grounded-short", old) for old in ("sft-more", "fixed", "paper")]
+PAIRS += [("grounded-short", old) for old in ("sft", "fixed", "paper")]
 
 
 def results(natural: Sequence[str], graphs: Sequence[str], requests: Sequence[str], held_out: Collection[str]) -> str:

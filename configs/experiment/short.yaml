@@ -1,5 +1,5 @@
-# `make experiment`: on top of grpo.yaml, the short runs that compare rewards at one budget, under a second seed.
-seed_everything: 1
+# `make experiment`: on top of grpo.yaml, short runs from the first SFT stage. They compare rewards at one budget.
+seed_everything: 1  # a second seed
 data:
   init_args:
     mix: {attribute: 1, relation: 1, foreground: 1, background: 1}
