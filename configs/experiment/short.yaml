@@ -11,4 +11,4 @@ reward:
         sentences_per_fact: 1
         min_similarity: 0.5
 trainer:
-  max_steps: 20
+  max_steps: 16
