@@ -54,7 +54,8 @@ def main() -> None:
         for noun, senses in read_senses(folder).items()
         if noun.count(" ") < 3
     }
-    notice = [line[5:].strip() for line in (folder / "data.noun").read_text().splitlines() if line.startswith(" ")]
+    header = [line for line in (folder / "data.noun").read_text().splitlines() if line.startswith(" ")]
+    notice = [line.strip().partition(" ")[2] for line in header]  # each line starts with its number
     table = {
         "license": "\n".join(notice),
         "synsets": [
