@@ -56,7 +56,7 @@ PRESETS = {
             "unsupported": 0.02,
             "off_focus": 0.07,
             "repetition": 0.07,
-            "too_short": 0.45,
+            "too_short": 0.9,
             "unfinished": 0.1,
         }
     ),
