@@ -3,6 +3,8 @@
 import json
 
 import pytest
+import torch
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from benchmarks import gpu_check
 from tests.helpers import ROOT
@@ -59,3 +61,15 @@ def test_the_memory_trace_counts_each_copy_of_the_weights(monkeypatch):
     expected = 2 * frozen + trainable * (2 + (2 + 4 + 8) / 8)
     peaks = memory.trace(memory.ROWS["toy"])
     assert peaks["start-up"] - memory.FEATURE_CACHE_BYTES == pytest.approx(expected, rel=0.05)
+
+
+def test_the_floor_counts_the_decoders_weights(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from floor import WORK, floors
+
+    config = AutoConfig.from_pretrained(WORK.model)
+    with torch.device("meta"):
+        decoder = AutoModelForCausalLM.from_config(config.text_config)
+    weights = sum(layer.weight.numel() for layer in decoder.modules() if isinstance(layer, torch.nn.Linear))
+    assert floors(config, 0, flops=1, bandwidth=1)["reference"] == 2 * weights * 8 * 64
+    assert floors(config, 0, flops=1e30, bandwidth=1)["sampling"] == 4 * weights * 63

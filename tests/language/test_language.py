@@ -1,6 +1,7 @@
 import pytest
 
 from focus_pl.errors import UserError
+from focus_pl.language import wordnet
 from focus_pl.language.claims import split_claims
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from focus_pl.rewards.scene.parse import parse_captions
@@ -47,3 +48,7 @@ def test_a_pipeline_is_fetched_once_into_the_cache(tmp_path, monkeypatch):
     assert load(DEFAULT_PIPELINE).meta["name"] == "core_web_sm"
     with pytest.raises(UserError, match=r"cannot load the spaCy pipeline 'en_core_web_md'.*spacy download"):
         load("en_core_web_md")
+
+
+def test_the_table_of_nouns_carries_wordnets_licence_whole():
+    assert wordnet._table()["license"].startswith("This software and database is being provided to you")
