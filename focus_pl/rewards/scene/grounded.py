@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ KINDS = ("object", "attribute", "relation")
 _FALSE = {Support.INVENTED: "invention", Support.CONTRADICTED: "contradiction", Support.UNSUPPORTED: "unsupported"}
 
 OTHER_SCENES = 64  # on which a proposition's chance is measured
-ENOUGH_WORDS, WORDS_A_FACT = 45, 3  # a caption is brief below the first, unless the scene has few facts in focus
+ENOUGH_WORDS, WORDS_A_FACT = 40, 3  # a caption is brief below the first, unless the scene has few facts in focus
 
 
 class Entry(NamedTuple):
@@ -73,7 +74,7 @@ class GroundedReward:
         for text, said in zip(captions, parse_propositions(load_pipeline(self._spacy_model), captions), strict=True):
             entries = list(_entries(said, focus, evidence, others))
             components = {name: sum(entry.terms.get(name, 0.0) for entry in entries) for name in self._weights}
-            components["too_short"] = max(1 - len(text.split()) / enough, 0.0)
+            components["too_short"] = max(1 - _useful_words(text, entries) / enough, 0.0)
             components["unfinished"] = float(not text.rstrip("\"')\n ").endswith((".", "!", "?")))
             reward = sum(weight * components[name] for name, weight in self._weights.items())
             scores.append(GroundedScore(reward, components, self._weights, text, entries))
@@ -97,6 +98,18 @@ def relevance(said: Proposition, focus: Focus, evidence: Evidence) -> float:
 def chance(said: Proposition, others: Sequence[Evidence]) -> float:
     """The credit that the proposition would get on another scene: what a blind guess is worth."""
     return fmean(CREDITS.get(other.check(said).support, 0.0) for other in others) if others else 0.0
+
+
+def _useful_words(text: str, entries: Sequence[Entry]) -> int:
+    """The words of the sentences that earn something and hold nothing false or repeated, so that padding never pays."""
+    words = 0
+    for _, group in groupby(entries, lambda entry: entry.proposition.sentence):
+        sentence = list(group)
+        terms = {name for entry in sentence for name, term in entry.terms.items() if term}
+        if terms.intersection(KINDS) and terms.isdisjoint(("invention", "contradiction", "repetition")):
+            start, end = min(e.proposition.start for e in sentence), max(e.proposition.end for e in sentence)
+            words += len(text[start:end].split())
+    return words
 
 
 def _is_either_kind(said: Proposition) -> bool:

@@ -51,10 +51,10 @@ PRESETS = {
     "grounded": Switches(
         costs={
             "chance": 0.1,
-            "invention": 0.15,
-            "contradiction": 0.06,
-            "unsupported": 0.02,
-            "off_focus": 0.07,
+            "invention": 0.12,
+            "contradiction": 0.04,
+            "unsupported": 0.01,
+            "off_focus": 0.06,
             "repetition": 0.07,
             "too_short": 0.9,
             "unfinished": 0.1,

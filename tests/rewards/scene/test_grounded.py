@@ -35,18 +35,18 @@ NAMED = 0.1 / 9  # an object, under the weights 0.1 and 0.9
     ("caption", "focus", "reward"),
     [
         ("The dog is brown.", "attribute", NAMED + 0.1),
-        ("The dog is purple.", "attribute", NAMED - 0.06),
-        ("The dog is wet.", "attribute", NAMED - 0.02),
+        ("The dog is purple.", "attribute", NAMED - 0.04),
+        ("The dog is wet.", "attribute", NAMED - 0.01),
         ("The fence is white.", "attribute", 0.4 * (NAMED + 0.1)),
-        ("There is a trombone.", "attribute", -0.15),
+        ("There is a trombone.", "attribute", -0.12),
         ("The dog is brown. The dog is brown.", "attribute", NAMED + 0.1 - 2 * 0.07),
         ("The dog is brown", "attribute", NAMED),
         ("The dog is on the grass.", "relation", 2 * NAMED + 0.1),
         ("The grass is under the dog.", "relation", 2 * NAMED + 0.04),
-        ("The dog is brown.", "relation", NAMED - 0.07),
-        ("The dog is purple.", "relation", NAMED - 0.07 - 0.06),
+        ("The dog is brown.", "relation", NAMED - 0.06),
+        ("The dog is purple.", "relation", NAMED - 0.06 - 0.04),
         ("The grass is green.", "background", 0.0625 + 0.0875),
-        ("The grass is green.", "foreground", -2 * 0.07),
+        ("The grass is green.", "foreground", -2 * 0.06),
     ],
 )
 def test_each_proposition_has_its_price(caption, focus, reward):
@@ -61,11 +61,27 @@ def test_what_is_true_of_every_scene_earns_nothing():
 
 
 def test_silence_costs_and_spans_carry_the_rest():
-    assert score("", costs={}).reward == pytest.approx(-0.55)
+    assert score("", costs={}).reward == pytest.approx(-1.0)
     found = score(text := "The dog is brown. The trombone is there.")
     assert {text[start:end]: value for start, end, value in found.spans()} == pytest.approx(
-        {"dog": NAMED, "brown": 0.1, "trombone": -0.15}
+        {"dog": NAMED, "brown": 0.1, "trombone": -0.12}
     )
+
+
+@pytest.mark.parametrize(
+    ("sentence", "counts"),
+    [
+        ("The ball is red.", True),
+        ("The dog is brown.", False),
+        ("The dog is wet.", False),
+        ("The ball is purple.", False),
+        ("The ball is on a trombone.", False),
+        ("That is really all that one can say.", False),
+    ],
+)
+def test_padding_does_not_count_as_length(sentence, counts):
+    before, after = (score(f"The dog is brown. {more}", costs={}).components["too_short"] for more in ("", sentence))
+    assert (after < before) == counts
 
 
 def test_fixed_weights_ignore_the_focus():
