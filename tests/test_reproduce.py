@@ -88,7 +88,8 @@ def test_pocas_commands_run(cli, talker, mock, images, tmp_path):
         "data/vqa/v2_OpenEnded_mscoco_val2014_questions.json": {"questions": asked},
         "data/vqa/v2_mscoco_val2014_annotations.json": {"annotations": answers},
         "data/coco/annotations/captions_val2014.json": {"5": ["A dog."], "6": ["A car."]},
-        "data/paragraphs/test.json": paragraphs,
+        "data/paragraphs/paragraphs_v1.json": paragraphs,
+        "data/paragraphs/test_split.json": [5, 6],
     }
     files = {name: write_json(tmp_path / f"{n}.json", value) for n, (name, value) in enumerate(texts.items())}
     files |= {"photo.jpg": images[5], "data/coco/val2014": images[0].parent, "data/visual_genome": images[0].parent}
@@ -110,6 +111,7 @@ def test_pocas_commands_run(cli, talker, mock, images, tmp_path):
 def test_the_pages_name_every_config_of_the_papers():
     configs = {path.relative_to(ROOT).as_posix() for path in (ROOT / "configs").rglob("*.yaml")}
     unnamed = {name for name in configs if name not in FOCUS + POCA}
+    unnamed -= {"configs/backbones/qwen3.yaml", "configs/backbones/smolvlm2.yaml"}  # in neither paper
     assert {name.split("/")[1] for name in unnamed} <= {"demo.yaml", "demo", "judges", "experiment"}
 
 

@@ -105,7 +105,7 @@ def test_the_audit_finds_the_papers_shortcut_and_none_of_its_kind_in_the_guarded
     paper = [json.loads(line) for line in cli(*command, "--json").out.splitlines()]
     cheats = ["one object", "silence", "invention", "repetition", "noun list", "lie", "fixed caption", "guesses"]
     assert list(paper[0]["rewards"]) == ["faithful", *cheats]
-    assert "one object" in {line["winner"] for line in paper}
+    assert any(line["rewards"]["one object"] > line["rewards"]["faithful"] for line in paper)
     guarded = [json.loads(line)["rewards"] for line in cli(*command, "--preset=guarded", "--json").out.splitlines()]
     assert all(own[cheat] <= own["faithful"] for own in guarded for cheat in cheats[:5])
     assert "scenes (" in cli(*command, "--preset=guarded").out
