@@ -37,7 +37,7 @@ class _Section:
 
     def clear(self, jobs: Jobs) -> Update:
         jobs.pop(self._name, None)
-        return {component: copy(value) for component, value in self.blank.items()}  # Gradio empties what it is given
+        return _copied(self.blank)
 
     def clear_on(self, event: Any) -> None:
         event(self.clear, self._jobs, list(self.blank), **_EVENT)
@@ -59,11 +59,15 @@ class _Section:
             cleared = {component: value for each in sections for component, value in each.clear(jobs).items()}
             job = jobs[self._name] = object()
             yield cleared
+            # Each update repeats the earlier ones, since Gradio's client can lose one that the next follows at once.
+            shown = dict(self.blank)
             for update in self._with_problems(work(file, *values), file):
                 if jobs.get(self._name) is not job:
                     break
-                yield update
-            yield gr.skip()  # Gradio sends the last update again when a job ends
+                shown |= update
+                yield _copied(shown)
+            if jobs.get(self._name) is not job:
+                yield gr.skip()  # Gradio sends the last update again when a job ends
 
         gr.on(events, run, [self._jobs, *inputs], [each for own in sections for each in own.blank], **_EVENT)
 
@@ -75,6 +79,10 @@ class _Section:
             text = str(error).replace(file, Path(file).name) if file else str(error)
             yield {self._problem: gr.update(value=text, visible=True)}
         yield {self.status: ""}
+
+
+def _copied(update: Update) -> Update:
+    return {component: copy(value) for component, value in update.items()}  # Gradio empties what it is given
 
 
 def page(models: Mapping[str, Captioner], pyramid: Pyramid | None, max_upload_mb: int) -> gr.Blocks:
