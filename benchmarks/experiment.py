@@ -37,6 +37,7 @@ TRAININGS = {
     "grounded-short": Training(SHORT, "sft"),
     "sft-more": Training(("more",), "sft"),
     "grounded": Training(("grpo",), "sft-more"),
+    "grounded-long": Training(("grpo",), "sft-more", ("--trainer.max_steps=64",)),
 }
 DATA = {
     "sft": ("--data.captions", "train.jsonl"),
@@ -44,7 +45,8 @@ DATA = {
     "grpo": ("--data.scenes", "scenes.jsonl"),
 }
 BASELINES = {"fixed-caption": "fixed", "references": "references"}
-RUNS = ("zero-shot", "fixed-caption", *(run for run in TRAININGS if run != "guarded"), "references")
+ALL_RUNS = ("zero-shot", "fixed-caption", *TRAININGS, "references")
+RUNS = tuple(run for run in ALL_RUNS if run not in ("guarded", "grounded-long"))  # the default
 EARLIER_NAMES = {"focus": "paper"}
 
 ON_GRAPHS = ("zero-shot", "fixed-caption", "sft-more", "grounded")
@@ -131,7 +133,7 @@ class Experiment:
         tested = {
             kind: [
                 f"{run}={folder}"
-                for run in (*RUNS, "guarded")
+                for run in ALL_RUNS
                 if ((folder := self.output / run / f"{split}{kind}") / "finished").exists()
             ]
             for kind in ("", "-graphs", "-requests")
@@ -184,7 +186,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("runs/experiment"), help="The same one resumes.")
     parser.add_argument("--configs", type=Path, default=ROOT / "configs/experiment", help="A folder like this one.")
     parser.add_argument("--labels", type=Path, default=ROOT / "data/gqa-labels", help="A folder like this one.")
-    names = [*RUNS, "guarded", *EARLIER_NAMES]
+    names = [*ALL_RUNS, *EARLIER_NAMES]
     parser.add_argument("--runs", nargs="+", choices=names, default=RUNS, help="The runs to train and score.")
     parser.add_argument("--split", choices=("test", "validation"), default="test", help="Tune on validation alone.")
     parser.add_argument("--test", type=int, default=60, help="Test photographs, at most.")
