@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from focus_pl.backbones.loading import DEMO_MODEL
+from focus_pl.backbones.loading import DEMO_MODEL, PACKAGED
 from tests.helpers import ROOT, commands, read_lines, write_json
 from tests.judges.mock import prompt, says
 
@@ -24,8 +24,9 @@ def page(name):
 
 
 @pytest.fixture
-def follow(cli, talker, mock, tmp_path):
-    """Runs a command as it stands, with a tiny model under the demo model's name and a server for $M."""
+def follow(cli, talker, mock, tmp_path, monkeypatch):
+    """Runs a command as it stands, with a tiny model under the real ones' names and a server for $M."""
+    monkeypatch.setitem(PACKAGED, "focus-small", talker)
     (tmp_path / DEMO_MODEL).parent.mkdir()
     (tmp_path / DEMO_MODEL).symlink_to(talker)
 

@@ -1,4 +1,4 @@
-"""The `grounded` preset: each proposition of a caption earns or costs on its own, so no guess and no lie pays."""
+"""The `grounded` preset: each proposition of a caption earns or costs on its own, so that guesses and lies cost."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
