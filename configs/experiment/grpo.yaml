@@ -26,4 +26,4 @@ reward:
 checkpoint:
   every_n_steps: 2
 trainer:
-  max_steps: 24  # after these, captions only get shorter
+  max_steps: 24  # a longer run invents less, but states fewer facts

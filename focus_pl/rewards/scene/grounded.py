@@ -101,7 +101,7 @@ def chance(said: Proposition, others: Sequence[Evidence]) -> float:
 
 
 def _useful_words(text: str, entries: Sequence[Entry]) -> int:
-    """The words of the sentences that earn something and hold nothing false or repeated, so that padding never pays."""
+    """The words of the sentences that earn something and hold no invention, contradiction or repetition."""
     words = 0
     for _, group in groupby(entries, lambda entry: entry.proposition.sentence):
         sentence = list(group)
