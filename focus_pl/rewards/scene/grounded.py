@@ -14,7 +14,7 @@ from focus_pl.language.predicates import ACTIONS, POSSESSIVE
 from focus_pl.language.propositions import Proposition, parse_propositions
 from focus_pl.language.selection import selection_of
 from focus_pl.rewards.base import Score
-from focus_pl.rewards.scene.evidence import Evidence, Support, evidence_of
+from focus_pl.rewards.scene.evidence import Evidence, Finding, Support, evidence_of
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import shuffled
 
@@ -117,6 +117,17 @@ def _is_either_kind(said: Proposition) -> bool:
     return said.value in POSSESSIVE or said.value in ACTIONS.values() or attribute_kind(said.value) == "number"
 
 
+def _is_charged(said: Proposition, support: Support) -> bool:
+    return support in _FALSE and not (support is Support.UNSUPPORTED and said.value in ACTIONS.values())
+
+
+def _guessing_sentences(propositions: Sequence[Proposition], findings: Sequence[Finding]) -> set[int]:
+    """Those that say nothing true of their objects, and something else. Naming a true object must not pay for it."""
+    claims = [(said, support) for said, (support, _) in zip(propositions, findings, strict=True) if said.value]
+    charged = {said.sentence for said, support in claims if _is_charged(said, support)}
+    return charged - {said.sentence for said, support in claims if support in CREDITS}
+
+
 def _entries(
     propositions: Sequence[Proposition], focus: Focus, evidence: Evidence, others: Sequence[Evidence]
 ) -> Iterator[Entry]:
@@ -129,14 +140,16 @@ def _entries(
         if new and said.kind != "object"
         for name in (said.subject, said.target)
     )
+    guesses = _guessing_sentences(propositions, findings)
     named = set()
     for said, (support, _), new in zip(propositions, findings, is_new, strict=True):
         weight = relevance(said, focus, evidence)
         terms = {"off_focus": -weight} if weight < 0 else {}
-        if support in _FALSE and not (support is Support.UNSUPPORTED and said.value in ACTIONS.values()):
+        if _is_charged(said, support):
             terms[_FALSE[support]] = 1.0
         if new and weight > 0:
-            terms |= {said.kind: weight * CREDITS.get(support, 0.0), "chance": weight * chance(said, others)}
+            credit = 0.0 if said.sentence in guesses else CREDITS.get(support, 0.0)
+            terms |= {said.kind: weight * credit, "chance": weight * chance(said, others)}
         elif not new and said.content in named:
             mentions[said.sentence, said.subject] -= said.kind == "object"
             if said.kind != "object" or mentions[said.sentence, said.subject] < 0:
