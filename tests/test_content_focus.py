@@ -89,6 +89,16 @@ def test_building_captions_and_facts(cli, scenes, tmp_path):
     assert "A red motorcycle." in record["avoid"]
 
 
+def test_leaving_out_the_first_objects_by_kind_and_by_name(cli, refused, scenes, tmp_path):
+    build = ("build", "sft", "--scenes", scenes, "--output=captions.jsonl")
+    assert "--leave_out must be 0 or more" in refused(*build, "--leave_out=-1")
+    cli(*build, "--leave_out=2", "--held_out_words=[cardigan]")
+    captions = {line["focus"]: line["caption"] for line in read_lines(tmp_path / "captions.jsonl")}
+    assert captions.keys() - BUILT_IN.keys() == {"without people", "without man", "without clothing"}
+    assert "motorcycle" in captions["without people"]
+    assert "man" not in captions["without people"].split()
+
+
 def test_training_on_requests(cli, config, scenes, images, tmp_path):
     data = [f"--data.scenes={scenes}", f"--data.images={images[0].parent}", "--data.prompts_per_step=3"]
     cli("fit", config, CLOTHES, *data, "--data.mix={clothes: 1, only: 1, without: 1}", "--run_dir=run")

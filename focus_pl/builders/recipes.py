@@ -47,10 +47,14 @@ class Builder:
         focuses: Sequence[Focus] = (),
         requests: int = 0,
         held_out_words: Sequence[str] = (),
+        leave_out: int = 0,
     ) -> None:
         """`focuses` are by content, and come on top of the five."""
-        require(requests >= 0, f"--requests must be 0 or more, not {requests}")
-        require(not (requests and self.chat), "--requests are worded from scene graphs: give no --model or --chat")
+        for option, count in {"--requests": requests, "--leave_out": leave_out}.items():
+            require(count >= 0, f"{option} must be 0 or more, not {count}")
+            require(
+                not (count and self.chat), f"{option} answers are worded from scene graphs: give no --model or --chat"
+            )
         require(not (focuses and pyramid), "a focus by content cannot be captioned with --pyramid")
         require(self.chat or not pyramid, "--pyramid needs a vision model: give --model or --chat")
         chosen, paths = self._choose()
@@ -61,13 +65,14 @@ class Builder:
 
         def by_rule(scene: Scene) -> list[Label]:
             seed = self.inputs.seed
-            return sft.by_rule(scene, seed) + sft.by_request(scene, seed, focuses, requests, held_out_words)
+            return sft.by_rule(scene, seed) + sft.by_request(scene, seed, focuses, requests, held_out_words, leave_out)
 
         require_selects(() if self.chat else focuses, chosen, self.inputs.scenes)
         tasks = self._tasks(chosen, paths, by_rule, by_model)
         setup: dict[str, Any] = {"build": "sft", "seed": self.inputs.seed, "pyramid": pyramid and pyramid.settings()}
-        if focuses or requests:
+        if focuses or requests or leave_out:
             setup["focuses"] = [as_table({own.name: own for own in focuses}), requests, list(held_out_words)]
+            setup["focuses"] += [leave_out] if leave_out else []  # an older journal has none
         build, labels = self._run(
             chosen, tasks, setup, partial(_revised_caption, focuses), pyramid.merger if pyramid else None
         )

@@ -17,7 +17,7 @@ from focus_pl.errors import UserError
 from focus_pl.files.images import open_image
 from focus_pl.files.journal import as_json_lines
 from focus_pl.focus import Focus
-from focus_pl.language.requests import MODES, draw_request
+from focus_pl.language.requests import MODES, draw_request, without_first
 from focus_pl.poca.pyramid import Pyramid, chat_captioner, pyramid_captions
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import derive_seed
@@ -33,13 +33,14 @@ def by_rule(scene: Scene, seed: int) -> list[Label]:
 
 
 def by_request(
-    scene: Scene, seed: int, focuses: Sequence[Focus], requests: int, held_out: Sequence[str]
+    scene: Scene, seed: int, focuses: Sequence[Focus], requests: int, held_out: Sequence[str], leave_out: int = 0
 ) -> list[Label]:
-    """A caption for each focus by content, and for `requests` more that are drawn from what the scene holds."""
+    """A caption for each focus by content, for `requests` drawn ones, and without the first `leave_out` objects."""
     draw = random.Random(derive_seed(seed, scene.image, "requests"))
     modes = [*MODES * (requests // 2), *draw.sample(MODES, requests % 2)]
     drawn = filter(None, (draw_request(scene, mode, draw, held_out) for mode in modes))
-    captions = {focus.name: selected_caption(scene, focus, draw) for focus in (*focuses, *drawn)}
+    asked = (*focuses, *drawn, *without_first(scene, leave_out, held_out))
+    captions = {focus.name: selected_caption(scene, focus, draw) for focus in asked}
     return [Label(scene.image, name, caption, RULE) for name, caption in captions.items() if caption]
 
 

@@ -36,6 +36,12 @@ def _parser(kind: str) -> Parser:
     if kind == "sft":
         add_pyramid(parser)
         parser.add_argument("--requests", type=int, default=0, help="Requests to draw and answer for each scene.")
+        parser.add_argument(
+            "--leave_out",
+            type=int,
+            default=0,
+            help="Answer a `without` request for this many of a scene's first objects.",
+        )
         parser.add_argument("--held_out_words", type=list[str], default=[], help="No request is for one of these.")
     if kind in ("sft", "scope"):
         add_focuses(parser)
@@ -65,7 +71,7 @@ def run(argv: Sequence[str]) -> None:
         limits = {name: options[name] for name in ("max_tokens", "max_pixels")}
         chat = TransformersChat(options.model, device="auto", **limits)
     inputs = Inputs(options.scenes, options.images, options.count, options.seed, options.keep_out)
-    names = ("max_objects", "describe", "restarts", "source", "coverage", "requests", "held_out_words")
+    names = ("max_objects", "describe", "restarts", "source", "coverage", "requests", "held_out_words", "leave_out")
     own = {name: options[name] for name in names if name in options}
     if "focuses" in options:
         own["focuses"] = [resolve_focuses(options.focuses)[name] for name in options.focuses]
