@@ -36,21 +36,24 @@ TRAININGS = {
     "guarded": Training(SHORT, "sft", ("--reward.preset=guarded", "--model.span_weight=0")),
     "grounded-short": Training(SHORT, "sft"),
     "sft-more": Training(("more",), "sft"),
-    "grounded": Training(("grpo",), "sft-more"),
-    "grounded-long": Training(("grpo",), "sft-more", ("--trainer.max_steps=64",)),
+    "sft-without": Training(("without",), "sft-more"),
+    "grounded": Training(("grpo",), "sft-without"),
+    "grounded-long": Training(("grpo",), "sft-without", ("--trainer.max_steps=64",)),
 }
 DATA = {
     "sft": ("--data.captions", "train.jsonl"),
     "more": ("--data.captions", "captions.jsonl"),
+    "without": ("--data.captions", "captions-without.jsonl"),
     "grpo": ("--data.scenes", "scenes.jsonl"),
 }
+WORDED = {"more": ("more.jsonl", ("requests",)), "without": ("scenes.jsonl", ("requests", "leave_out"))}
 BASELINES = {"fixed-caption": "fixed", "references": "references"}
 ALL_RUNS = ("zero-shot", "fixed-caption", *TRAININGS, "references")
 RUNS = tuple(run for run in ALL_RUNS if run not in ("guarded", "grounded-long"))  # the default
 EARLIER_NAMES = {"focus": "paper"}
 
-ON_GRAPHS = ("zero-shot", "fixed-caption", "sft-more", "grounded")
-ON_REQUESTS = ("zero-shot", "grounded")
+ON_GRAPHS = ("zero-shot", "fixed-caption", "sft-without", "grounded")
+ON_REQUESTS = ("zero-shot", "sft-without", "grounded")
 
 
 def command(*words: object) -> None:
@@ -68,7 +71,7 @@ class Experiment:
         self._for_test = ["--model.judge.init_args.dtype=bfloat16"] if bf16 else []
 
     def prepare(self, counts: dict[str, int | None]) -> None:
-        """Gather the labels, photographs and scene graphs, and word the second SFT stage's captions."""
+        """Gather the labels, photographs and scene graphs, and word the later SFT stages' captions."""
         splits = {
             name: [record for _, record in DataFile(self.labels / f"{name}.jsonl").records()][: counts.get(name)]
             for name in ("train", "more", "validation", "test")
@@ -76,9 +79,10 @@ class Experiment:
         self._link_photographs([record["image"] for records in splits.values() for record in records])
         for name, records in (splits | {"scenes": splits["train"] + splits["more"]}).items():
             self._keep(f"{name}.jsonl", as_json_lines(records))
-        if not (captions := self.built / "captions.jsonl").exists():
-            scenes = self.built / "more.jsonl"
-            command("build", "sft", "-c", self.configs / "requests.yaml", "--scenes", scenes, "--output", captions)
+        for stage, (scenes, configs) in WORDED.items():
+            if not (captions := self.built / DATA[stage][1]).exists():
+                options = self._config_options(configs)
+                command("build", "sft", *options, "--scenes", self.built / scenes, "--output", captions)
 
         wanted = {record["image"] for name in ("train", "validation", "test") for record in splits[name]}
         if not (self.built / "train-graphs.json").exists():

@@ -13,7 +13,7 @@ from focus_pl.reports.tables import markdown
 from focus_pl.utils.seeds import shuffled
 
 EXAMPLES = 2  # images
-PAIRS = [("grounded", old) for old in ("zero-shot", "sft", "sft-more")]
+PAIRS = [("grounded", old) for old in ("zero-shot", "sft", "sft-more", "sft-without")]
 PAIRS += [("grounded-short", old) for old in ("sft", "fixed", "paper")]
 
 

@@ -69,17 +69,17 @@ def experiment(talker, images, tmp_path, monkeypatch, capsys):
 
 def test_it_goes_from_labels_to_a_report_and_an_adapter_and_resumes(experiment, tmp_path, capsys):
     out = tmp_path / "out"
-    assert experiment("--runs", "sft")[0] == ["build", "fit", "test", "report"]
+    assert experiment("--runs", "sft")[0] == ["build", "build", "fit", "test", "report"]
     given, printed = experiment()
-    assert given.count("fit") == 5
+    assert given.count("fit") == 6
     for part in ("grounded - sft-more", "grounded-short - fixed", "Graph facts", "without, seen", "only, held out"):
         assert part in printed
-    assert json.loads((out / "focus-small/adapter_config.json").read_text())["r"] == 4 + 8 + 6
+    assert json.loads((out / "focus-small/adapter_config.json").read_text())["r"] == 4 + 8 + 4 + 3
     assert experiment()[0] == ["report"]
 
     rollouts = {run: read_lines(out / run / "train/rollouts.jsonl") for run in ("paper", "grounded")}
     assert ["chance" in rollouts[run][0]["components"] for run in rollouts] == [False, True]
-    trained = {row["image"] for row in read_lines(out / "data/captions.jsonl") + rollouts["grounded"]}
+    trained = {row["image"] for row in read_lines(out / "data/captions-without.jsonl") + rollouts["grounded"]}
     assert trained <= set("012")
     assert {record["image"] for record in results(out / "grounded/test")[1]} == set("45")
 

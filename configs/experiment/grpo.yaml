@@ -1,10 +1,10 @@
-# `make experiment`: GRPO from the second SFT stage. The script fills in the paths.
+# `make experiment`: GRPO from the third SFT stage. The script fills in the paths.
 seed_everything: 0
 model:
   class_path: focus_pl.modules.GRPO
   init_args:
     lora:
-      rank: 6
+      rank: 3
     learning_rate: 1.8e-4
     warmup: 0.03
     beta: 0.0  # saves the reference pass, a quarter of a step
@@ -17,7 +17,7 @@ data:
   class_path: focus_pl.datamodules.CompreCapDataModule
   init_args:
     held_out: 0.0
-    mix: {general: 1, attribute: 2, relation: 2, foreground: 2, background: 2, only: 1, without: 2}
+    mix: {general: 1, attribute: 2, relation: 2, foreground: 2, background: 2, only: 1, without: 5}
     held_out_words: [furniture, plants, sky, grass, shirt, car]  # as in requests.yaml
     prompts_per_step: 4
 reward:
@@ -26,4 +26,4 @@ reward:
 checkpoint:
   every_n_steps: 2
 trainer:
-  max_steps: 24  # a longer run invents less, but states fewer facts
+  max_steps: 32  # a longer run invents less, but states fewer facts

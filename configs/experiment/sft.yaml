@@ -5,7 +5,7 @@ model:
   init_args:
     source: HuggingFaceTB/SmolVLM-256M-Instruct
     lora:
-      rank: 4  # the three stages' ranks add up in the bundled adapter
+      rank: 4  # the four stages' ranks add up in the bundled adapter
     learning_rate: 5.0e-4
 data:
   class_path: focus_pl.datamodules.COCOSFTDataModule

@@ -1,5 +1,8 @@
 # `make experiment`: on top of grpo.yaml, short runs from the first SFT stage. They compare rewards at one budget.
 seed_everything: 1  # a second seed
+model:
+  init_args:
+    learning_rate: 2.5e-4
 data:
   init_args:
     mix: {attribute: 1, relation: 1, foreground: 1, background: 1}

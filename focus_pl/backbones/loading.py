@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 
 DEMO_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_MAX_PIXELS = 512 * 512
+# Checkpoints hold their source's name and fingerprint, so other weights need another name.
 PACKAGED = {"focus-small": Path(__file__).parents[1] / "models" / "focus-small"}
 
 FAMILIES: dict[str, type[FastPolicy]] = {
