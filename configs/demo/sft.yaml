@@ -6,10 +6,10 @@ model:
     source: HuggingFaceTB/SmolVLM-256M-Instruct
     lora:
       rank: 8
-    learning_rate: 4.0e-4
+    learning_rate: 1.0e-3
 data:
   class_path: focus_pl.datamodules.COCOSFTDataModule
   init_args:
     images_per_step: 1
 trainer:
-  max_epochs: 3
+  max_epochs: 6  # with fewer, most captions of new photographs loop
