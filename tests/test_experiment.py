@@ -79,7 +79,8 @@ def test_it_goes_from_labels_to_a_report_and_an_adapter_and_resumes(experiment, 
 
     rollouts = {run: read_lines(out / run / "train/rollouts.jsonl") for run in ("paper", "grounded")}
     assert ["chance" in rollouts[run][0]["components"] for run in rollouts] == [False, True]
-    trained = {row["image"] for row in read_lines(out / "data/captions-without.jsonl") + rollouts["grounded"]}
+    worded = read_lines(out / "data/captions.jsonl") + read_lines(out / "data/captions-without.jsonl")
+    trained = {row["image"] for row in worded + rollouts["grounded"]}
     assert trained <= set("012")
     assert {record["image"] for record in results(out / "grounded/test")[1]} == set("45")
 
