@@ -12,4 +12,4 @@ data:
   init_args:
     images_per_step: 1
 trainer:
-  max_epochs: 6  # with fewer, most captions of new photographs loop
+  max_epochs: 6  # with fewer, more captions of new photographs loop

@@ -26,4 +26,4 @@ reward:
 checkpoint:
   every_n_steps: 2
 trainer:
-  max_steps: 32  # a longer run invents less, but states fewer facts
+  max_steps: 32
