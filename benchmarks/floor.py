@@ -10,6 +10,7 @@ from grpo_step import ROWS
 from step_work import GROUP_SIZE
 from transformers import AutoConfig
 
+from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.reports.display import number, table
 
 WORK = ROWS["cpu"]
@@ -23,7 +24,10 @@ def seconds(work: Callable[[], object]) -> float:
 def machine_rates() -> tuple[float, float]:
     """Floating-point operations, and bytes read from memory, a second."""
     square, large = torch.randn(2048, 2048), torch.ones(1 << 28)
-    return 2 * len(square) ** 3 / seconds(lambda: square @ square), large.nbytes / seconds(large.sum)
+    layer = torch.nn.Linear(len(square), len(square), bias=False).requires_grad_(False)
+    use_cpu_linear(layer)
+    product = min(seconds(lambda: square @ square), seconds(lambda: layer(square)))  # the faster of MKL and oneDNN
+    return 2 * len(square) ** 3 / product, large.nbytes / seconds(large.sum)
 
 
 def floors(config: Any, prompt_tokens: int, flops: float, bandwidth: float) -> dict[str, float]:

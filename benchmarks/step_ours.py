@@ -79,6 +79,7 @@ def train(work: Work, folder: Path, settings: dict[str, Any]) -> tuple[list[dict
         temperature=TEMPERATURE,
         beta=BETA,
         int8_sampler=work.int8,
+        bf16_sampler=work.bf16_sampler,
     )
     data = CompreCapDataModule(folder / "anno.json", held_out=0, mix={"general": 1}, prompts_per_step=work.prompts)
     watch = Watch()

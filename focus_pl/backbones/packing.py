@@ -31,6 +31,13 @@ class PackedSequence:
         )
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        if query.device.type != "cpu":
+            return self._attend(query, key, value, scale)
+        with torch.autocast("cpu", enabled=False):  # a CPU's backward pass through attention is slow in bf16
+            dtype = torch.promote_types(value.dtype, torch.float32)
+            return self._attend(query.to(dtype), key.to(dtype), value.to(dtype), scale).to(value.dtype)
+
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         end = self.prompt_length
         prompt = causal(query[:, :, :end], key[:, :, :end], value[:, :, :end], scale)
         queries = _gather(query, self.grid)

@@ -21,12 +21,14 @@ __all__ = ["Completion", "Sampler", "Sampling", "greedy", "sample"]
 class Sampler:
     """Samples from a policy's weights as they are at each call. Keep it, and a GPU's graphs serve the next call."""
 
-    def __init__(self, policy: Policy, int8: bool = False) -> None:
-        if int8:
-            require(cpu.has_int8(policy.device), "int8_sampler needs training on an x86 CPU")
-            require(isinstance(policy, FastPolicy) and is_fusable(policy), "int8_sampler needs a model's fast path")
+    def __init__(self, policy: Policy, int8: bool = False, bf16: bool = False) -> None:
+        require(not int8 or cpu.has_int8(policy.device), "int8_sampler needs training on an x86 CPU")
+        require(
+            not (int8 or bf16) or (isinstance(policy, FastPolicy) and is_fusable(policy)),
+            f"{'int8' if int8 else 'bf16'}_sampler needs a model's fast path",
+        )
         self.policy = policy
-        self._native = NativeSampler(policy, int8) if isinstance(policy, FastPolicy) else None
+        self._native = NativeSampler(policy, int8, bf16) if isinstance(policy, FastPolicy) else None
         self._lock = threading.Lock()
 
     def __call__(

@@ -16,7 +16,9 @@ WEIGHT_LEVELS, INPUT_LEVELS = 63, 127
 
 
 def can_pack(device: torch.device, dtype: torch.dtype) -> bool:
-    return device.type == "cpu" and dtype == torch.float32 and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
+    if device.type != "cpu" or not hasattr(torch.ops.mkldnn, "_reorder_linear_weight"):
+        return False
+    return dtype == torch.float32 or (dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def packed(weight: Tensor, bias: Tensor | None) -> Layer:

@@ -19,8 +19,8 @@ WIDTH_STEP = 128  # a graph's room for prompts is rounded up to this, so that a 
 class NativeSampler:
     """With CUDA graphs, it keeps them between calls, and the fused weights and the cache that they read."""
 
-    def __init__(self, policy: FastPolicy, int8: bool = False) -> None:
-        self._policy, self._int8 = policy, int8
+    def __init__(self, policy: FastPolicy, int8: bool = False, bf16: bool = False) -> None:
+        self._policy, self._int8, self._bf16 = policy, int8, bf16
         self._fused: FusedDecoder | None = None
         self._graphs: Graphs | None = None
         self._may_use_graphs = is_fusable(policy) and not int8
@@ -51,6 +51,7 @@ class NativeSampler:
             return policy
         is_mixed = torch.is_autocast_enabled(device.type)
         dtype = torch.get_autocast_dtype(device.type) if is_mixed else policy.dtype
+        dtype = torch.bfloat16 if self._bf16 else dtype
         if self._int8:
             return FusedDecoder(policy, torch.float32, cpu.int8)
         if cpu.can_pack(device, dtype) and not self._uses_graphs:

@@ -10,7 +10,9 @@ import torch
 from cachetools import LRUCache
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.errors import require
+from focus_pl.judges.deberta import skip_unused_positions
 from focus_pl.utils.disk_cache import DiskCache
 from focus_pl.utils.hub import hub_errors
 from focus_pl.utils.memo import cached_batch
@@ -34,7 +36,10 @@ class CrossEncoder:
         with hub_errors("NLI model", source):
             self._tokenizer = AutoTokenizer.from_pretrained(source, split_special_tokens=True)
             model = AutoModelForSequenceClassification.from_pretrained(source, dtype=getattr(torch, dtype))
-            self._model = model.to(device).eval()
+            self._model = model.to(device).eval().requires_grad_(False)
+        skip_unused_positions(model)
+        if model.device.type == "cpu":
+            use_cpu_linear(model)
         labels = {label.lower(): index for index, label in model.config.id2label.items()}
         require(
             set(Inference._fields) <= set(labels),

@@ -58,10 +58,15 @@ def test_int8_is_close_and_no_row_affects_another():
     assert torch.equal(layer(inputs)[1:], layer(inputs[1:]))
 
 
-@needs_int8
-def test_training_on_int8_samples_corrects_for_them(cli, refused, config, tmp_path):
+@pytest.mark.parametrize("kind", [pytest.param("int8", marks=needs_int8), "bf16"])
+def test_training_on_narrow_samples_corrects_for_them(cli, refused, config, tmp_path, kind):
     config["reward"] = {"class_path": "tests.faults.TextReward"}
-    cli("fit", config, "--model.int8_sampler=true", "--run_dir=run")
+    option = f"--model.{kind}_sampler=true"
+    cli("fit", config, option, "--run_dir=run")
     assert all(1e-4 < gap < 0.05 for gap in curve(tmp_path / "run", "train/sampler_mismatch"))
     assert all(0 < abs(weight - 1) < 0.05 for weight in curve(tmp_path / "run", "train/importance_weight"))
-    assert "not of vLLM" in refused("fit", config, "--model.int8_sampler=true", "--model.vllm={}")
+    assert "not of vLLM" in refused("fit", config, option, "--model.vllm={}")
+
+
+def test_a_sampler_has_one_width(refused, config):
+    assert "choose one of" in refused("fit", config, "--model.int8_sampler=true", "--model.bf16_sampler=true")

@@ -54,6 +54,7 @@ class GRPO(Training):
         vllm: Sample the training captions with vLLM. Null is the native sampler.
         int8_sampler: On a CPU, sample the training captions with int8 weights. As with vLLM, each token's advantage
             is then multiplied by the trainer's probability of it over the sampler's, up to 2.
+        bf16_sampler: The same with bf16 weights. It speeds up an fp32 run on a CPU that computes in bf16.
     """
 
     def __init__(
@@ -77,6 +78,7 @@ class GRPO(Training):
         sampling_batch_size: int = 64,
         vllm: VLLM | None = None,
         int8_sampler: bool = False,
+        bf16_sampler: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(*args, **kwargs)
@@ -98,8 +100,11 @@ class GRPO(Training):
         require(0 <= span_weight < math.inf, f"span_weight must be 0 or more, not {span_weight}")
         self._sampling = Sampling(max_new_tokens, group_size, temperature, sampling_batch_size)
         require(not (vllm and self._lora and self._train_vision), "vLLM takes no adapters on the vision tower")
-        require(not (vllm and int8_sampler), "int8_sampler is an option of the native sampler, and not of vLLM")
-        cap = vllm.importance_cap if vllm else IMPORTANCE_CAP if int8_sampler else None
+        require(not (int8_sampler and bf16_sampler), "choose one of int8_sampler and bf16_sampler")
+        self._narrow = {"int8": True} if int8_sampler else {"bf16": True} if bf16_sampler else {}
+        for name in self._narrow:
+            require(not vllm, f"{name}_sampler is an option of the native sampler, and not of vLLM")
+        cap = vllm.importance_cap if vllm else IMPORTANCE_CAP if self._narrow else None
         require_known("loss", loss, LOSSES)
         own_advantage, own_surrogate, own_normalizer = LOSSES[loss]
         self._loss = LossConfig(
@@ -116,7 +121,7 @@ class GRPO(Training):
             span_weight=span_weight,
             mask_cut_off=mask_cut_off,
         )
-        self._vllm_settings, self._int8 = vllm, int8_sampler
+        self._vllm_settings = vllm
         self._vllm: VLLMEngine | None = None
         self._updates, self._minibatches = updates_per_rollout, minibatches
         self._validation_records: list[JsonDict] = []
@@ -141,7 +146,7 @@ class GRPO(Training):
         self._reference = self._make_reference() if self._loss.beta else None
         with sync_errors():
             self._sample = Sampler(self._sampler)
-            self._sample_for_training = Sampler(self._sampler, int8=True) if self._int8 else self._sample
+            self._sample_for_training = Sampler(self._sampler, **self._narrow) if self._narrow else self._sample
             if self._vllm_settings:
                 node = self.trainer.node_rank
                 self._vllm = VLLMEngine(self._sampler, self._vllm_settings, self._lora, self._is_bf16, node)

@@ -1,0 +1,88 @@
+"""Frozen linear layers and their LoRA adapters, on a CPU.
+
+PyTorch multiplies fp32 matrices with MKL, which is slower than oneDNN on AMD's processors. And peft scales and adds an
+adapter's output in passes of their own, forwards and backwards.
+"""
+
+from typing import Any
+
+import torch
+from peft.tuners.lora import Linear as LoraLinear
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import linear
+
+
+def use_cpu_linear(model: nn.Module) -> None:
+    """Only the layers' class changes, so their weights keep their names."""
+    if not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return
+    for layer in model.modules():
+        if type(layer) is LoraLinear:
+            layer.__class__ = CPULoraLinear
+        elif type(layer) is nn.Linear and not layer.weight.requires_grad:
+            layer.__class__ = CPULinear
+
+
+class CPULinear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        if self.weight.requires_grad:
+            return super().forward(input)
+        return _FrozenLinear.apply(*_autocast(input, self.weight, self.bias, None, None))
+
+
+class CPULoraLinear(LoraLinear):
+    def forward(self, x: Tensor, *_: Any, **__: Any) -> Tensor:
+        base: Any = self.base_layer
+        if self.disable_adapters or self.merged:
+            return super().forward(x)
+        (name,) = self.active_adapters
+        a, b = self.lora_A[name].weight, self.lora_B[name].weight
+        return _FrozenLinear.apply(*_autocast(x, base.weight, base.bias, a, b * self.scaling[name]))
+
+
+class _FrozenLinear(torch.autograd.Function):
+    """`inputs @ (weight + b @ a).T + bias`, with no gradient for `weight` or `bias`."""
+
+    @staticmethod
+    def forward(
+        context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, a: Tensor | None, b: Tensor | None
+    ) -> Tensor:
+        outputs = _product(inputs, weight, bias)
+        if a is None or b is None:
+            context.save_for_backward(weight)
+            return outputs
+        low = _product(inputs, a)  # [..., rank]
+        _rows(outputs).addmm_(_rows(low), b.T)
+        context.save_for_backward(weight, a, b, inputs, low)
+        return outputs
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        weight, *adapter = context.saved_tensors
+        to_inputs = _product(gradient, weight.T) if context.needs_input_grad[0] else None
+        if not adapter:
+            return to_inputs, None, None, None, None
+        a, b, inputs, low = adapter
+        to_low = _rows(_product(gradient, b.T))
+        if to_inputs is not None:
+            _rows(to_inputs).addmm_(to_low, a)
+        return to_inputs, None, None, to_low.T @ _rows(inputs), (_rows(low).T @ _rows(gradient)).T
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A contiguous tensor, so that `_rows` of it is a view."""
+    if weight.dtype != torch.float32:  # PyTorch uses oneDNN for bf16 itself, where the CPU allows
+        return linear(inputs, weight, bias).contiguous()
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def _rows(tensor: Tensor) -> Tensor:
+    return tensor.reshape(-1, tensor.shape[-1])
+
+
+def _autocast(*tensors: Any) -> tuple[Tensor | None, ...]:
+    if not torch.is_autocast_enabled("cpu"):
+        return tensors
+    return tuple(None if tensor is None else tensor.to(torch.get_autocast_dtype("cpu")) for tensor in tensors)

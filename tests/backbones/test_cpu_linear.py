@@ -1,0 +1,53 @@
+"""The CPU's linear layers against PyTorch's and peft's own."""
+
+from contextlib import nullcontext
+
+import pytest
+import torch
+
+from focus_pl.backbones.cpu_linear import CPULinear, CPULoraLinear, use_cpu_linear
+from focus_pl.backbones.replicas import Reference
+from focus_pl.backbones.tuning import LoRA, trainable_weights
+from tests.helpers import moved_policy
+
+COMPLETIONS = [[21, 22, 23], [24], [25, 26]]
+
+
+def log_probs_and_gradient(policy, image, bf16):
+    policy.zero_grad()
+    with torch.autocast("cpu", torch.bfloat16) if bf16 else nullcontext():
+        log_probs = policy(policy.prompt(image, "Go"), COMPLETIONS, 0.9)
+    (log_probs * torch.arange(len(log_probs))).sum().backward()
+    return log_probs.detach(), torch.cat([weight.grad.flatten() for weight in trainable_weights(policy).values()])
+
+
+@pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-4), (True, 5e-2)], ids=["fp32", "bf16"])
+@pytest.mark.parametrize("checkpointed", [False, True])
+def test_the_gradient_is_that_of_the_plain_layers(fast_source, images, bf16, tolerance, checkpointed):
+    policy, _ = moved_policy(fast_source, LoRA(rank=2))
+    if checkpointed:
+        policy.train().checkpoint_activations()
+    plain, names = log_probs_and_gradient(policy, images[0], bf16), list(policy.state_dict())
+    use_cpu_linear(policy)
+    assert {CPULinear, CPULoraLinear} <= set(map(type, policy.modules()))
+    assert list(policy.state_dict()) == names
+    for found, expected in zip(log_probs_and_gradient(policy, images[0], bf16), plain, strict=True):
+        assert (found - expected).norm() < tolerance * expected.norm()
+
+
+def test_the_reference_still_leaves_the_adapters_out(fast_source, images):
+    policy, _ = moved_policy(fast_source, LoRA(rank=2))
+    prompt = policy.prompt(images[0], "Go")
+    with Reference(policy)() as reference:
+        expected = reference(prompt, COMPLETIONS, 1.0)
+    use_cpu_linear(policy)
+    with Reference(policy)() as reference:
+        torch.testing.assert_close(reference(prompt, COMPLETIONS, 1.0), expected)
+    assert not torch.allclose(policy(prompt, COMPLETIONS, 1.0), expected)
+
+
+def test_a_layer_that_is_unfrozen_later_gets_its_gradient():
+    layer = torch.nn.Linear(3, 2).requires_grad_(False)
+    use_cpu_linear(layer)
+    layer.requires_grad_(True)(torch.ones(1, 3)).sum().backward()
+    assert torch.equal(layer.weight.grad, torch.ones(2, 3))
