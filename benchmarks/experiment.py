@@ -28,17 +28,18 @@ class Training(NamedTuple):
     options: tuple[str, ...] = ()
 
 
-SHORT = ("grpo", "short")
+SHORT, FULL = ("grpo", "short"), ("grpo", "length")
 TRAININGS = {
     "sft": Training(("sft",)),
-    "fixed": Training(SHORT, "sft", ("--reward.weighting=fixed",)),
+    "fixed": Training((*SHORT, "length"), "sft", ("--reward.weighting=fixed",)),
     "paper": Training(SHORT, "sft", ("--reward.preset=paper", "--model.span_weight=0")),
     "guarded": Training(SHORT, "sft", ("--reward.preset=guarded", "--model.span_weight=0")),
-    "grounded-short": Training(SHORT, "sft"),
+    "grounded-short": Training((*SHORT, "length"), "sft"),
     "sft-more": Training(("more",), "sft"),
     "sft-without": Training(("without",), "sft-more"),
-    "grounded": Training(("grpo",), "sft-without"),
-    "grounded-long": Training(("grpo",), "sft-without", ("--trainer.max_steps=64",)),
+    "grounded": Training(FULL, "sft-without"),
+    "grounded-seed1": Training(FULL, "sft-without", ("--seed_everything=1",)),
+    "grounded-long": Training(FULL, "sft-without", ("--trainer.max_steps=128",)),
 }
 DATA = {
     "sft": ("--data.captions", "train.jsonl"),

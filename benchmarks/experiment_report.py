@@ -14,6 +14,7 @@ from focus_pl.utils.seeds import shuffled
 
 EXAMPLES = 2  # images
 PAIRS = [("grounded", old) for old in ("zero-shot", "sft", "sft-more", "sft-without")]
+PAIRS += [("grounded-seed1", old) for old in ("sft", "sft-without")]
 PAIRS += [("grounded-short", old) for old in ("sft", "fixed", "paper")]
 
 

@@ -71,8 +71,8 @@ def test_it_goes_from_labels_to_a_report_and_an_adapter_and_resumes(experiment, 
     out = tmp_path / "out"
     assert experiment("--runs", "sft")[0] == ["build", "build", "fit", "test", "report"]
     given, printed = experiment()
-    assert given.count("fit") == 6
-    for part in ("grounded - sft-more", "grounded-short - fixed", "Graph facts", "without, seen", "only, held out"):
+    assert given.count("fit") == 7
+    for part in ("grounded - sft-more", "grounded-seed1 - sft", "Graph facts", "without, seen", "only, held out"):
         assert part in printed
     assert json.loads((out / "focus-small/adapter_config.json").read_text())["r"] == 4 + 8 + 4 + 3
     assert experiment()[0] == ["report"]

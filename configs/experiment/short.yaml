@@ -1,11 +1,12 @@
 # `make experiment`: on top of grpo.yaml, short runs from the first SFT stage. They compare rewards at one budget.
-seed_everything: 1  # a second seed
+seed_everything: 1
 model:
   init_args:
     learning_rate: 2.5e-4
 data:
   init_args:
     mix: {attribute: 1, relation: 1, foreground: 1, background: 1}
+    prompts_per_step: 4
 reward:
   init_args:
     judge:
