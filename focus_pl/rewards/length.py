@@ -9,7 +9,7 @@ from focus_pl.example import Example
 from focus_pl.judges.asking import Tally
 from focus_pl.rewards.base import Reward, Score
 
-_OPENING = re.compile(r"[.!?]\s+(\S+)")  # the first word of a later sentence
+_OPENING = re.compile(r"(?<=[.!?])\s+(\S+)")  # the first word of a later sentence
 
 
 @dataclass(frozen=True)
