@@ -111,7 +111,7 @@ class FastPolicy(Policy[Prompt]):
     def states(self, prompt: Prompt, completions: Sequence[Sequence[int]], decoder: Decoder) -> Tensor:
         """The hidden states [tokens, hidden] that predict the completions' tokens, from one packed sequence."""
         tokens = prompt.ids.new_tensor([[token for completion in completions for token in completion]])
-        packed = PackedSequence(len(prompt), [len(completion) for completion in completions], self.device)
+        packed = PackedSequence(len(prompt), list(map(len, completions)), self.device, self.fp32_attention)
         start = self.embed(prompt)
         inputs = start._replace(
             embeddings=torch.cat([start.embeddings, self.embed_tokens(tokens)], dim=1),

@@ -17,7 +17,8 @@ class PackedSequence:
     their number, not quadratic.
     """
 
-    def __init__(self, prompt_length: int, lengths: Sequence[int], device: torch.device) -> None:
+    def __init__(self, prompt_length: int, lengths: Sequence[int], device: torch.device, fp32: bool = False) -> None:
+        self._fp32 = fp32
         # Computed on the host, to avoid a device sync.
         counts, steps, prompt = np.array(lengths)[:, None], np.arange(max(lengths)), np.arange(prompt_length)
         completion, offset = (steps < counts).nonzero()  # [completion tokens] each
@@ -31,11 +32,10 @@ class PackedSequence:
         )
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        if query.device.type != "cpu":
+        if not self._fp32:
             return self._attend(query, key, value, scale)
-        with torch.autocast("cpu", enabled=False):  # a CPU's backward pass through attention is slow in bf16
-            dtype = torch.promote_types(value.dtype, torch.float32)
-            return self._attend(query.to(dtype), key.to(dtype), value.to(dtype), scale).to(value.dtype)
+        with torch.autocast(query.device.type, enabled=False):
+            return self._attend(query.float(), key.float(), value.float(), scale).to(value.dtype)
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         end = self.prompt_length

@@ -11,6 +11,7 @@ from PIL.Image import Image
 from torch import Tensor, nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.backbones.template import Template
 from focus_pl.errors import UserError, first_line
 
@@ -32,6 +33,7 @@ class AnswerSequence(Generic[P]):
 class Policy(nn.Module, ABC, Generic[P]):
     banned: Tensor  # [vocab], true for tokens that are never sampled
     is_compiled = False
+    fp32_attention = False
 
     def __init__(self, model: Any, processor: Any, max_pixels: int) -> None:
         super().__init__()
@@ -114,6 +116,10 @@ class Policy(nn.Module, ABC, Generic[P]):
             if name.endswith((".mlp", "_layernorm")):
                 module.compile(dynamic=True)
         self.is_compiled = True
+
+    def tune_for_cpu(self) -> None:
+        use_cpu_linear(self)
+        self.fp32_attention = True  # a CPU's backward pass through attention is slow in bf16
 
     def log_distribution(self, logits: Tensor, temperature: float) -> Tensor:
         """Logits [..., vocab] to log-probabilities. Sampling and training share this, so both mask the same tokens."""

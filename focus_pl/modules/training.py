@@ -12,7 +12,6 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 
 from focus_pl.artifacts.checkpoint import SavedPolicy
 from focus_pl.artifacts.checkpoint_folder import keep
-from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.backbones.loading import DEMO_MODEL, LoadedPolicy, is_checkpoint, load_policy, require_same_base
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.precision import place_for_training
@@ -125,7 +124,7 @@ class Training(LightningModule):
         if self._compile:
             self.policy.compile_blocks()
         elif device.type == "cpu" and trainer.world_size == 1:
-            use_cpu_linear(self.policy)
+            self.policy.tune_for_cpu()
 
     @property
     def _is_bf16(self) -> bool:

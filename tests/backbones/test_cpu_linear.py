@@ -28,7 +28,7 @@ def test_the_gradient_is_that_of_the_plain_layers(fast_source, images, bf16, tol
     if checkpointed:
         policy.train().checkpoint_activations()
     plain, names = log_probs_and_gradient(policy, images[0], bf16), list(policy.state_dict())
-    use_cpu_linear(policy)
+    policy.tune_for_cpu()
     assert {CPULinear, CPULoraLinear} <= set(map(type, policy.modules()))
     assert list(policy.state_dict()) == names
     for found, expected in zip(log_probs_and_gradient(policy, images[0], bf16), plain, strict=True):
@@ -40,7 +40,7 @@ def test_the_reference_still_leaves_the_adapters_out(fast_source, images):
     prompt = policy.prompt(images[0], "Go")
     with Reference(policy)() as reference:
         expected = reference(prompt, COMPLETIONS, 1.0)
-    use_cpu_linear(policy)
+    policy.tune_for_cpu()
     with Reference(policy)() as reference:
         torch.testing.assert_close(reference(prompt, COMPLETIONS, 1.0), expected)
     assert not torch.allclose(policy(prompt, COMPLETIONS, 1.0), expected)
