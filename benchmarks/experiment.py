@@ -28,18 +28,18 @@ class Training(NamedTuple):
     options: tuple[str, ...] = ()
 
 
-SHORT, FULL = ("grpo", "short"), ("grpo", "length")
+SHORT = ("grpo", "short")
 TRAININGS = {
     "sft": Training(("sft",)),
-    "fixed": Training((*SHORT, "length"), "sft", ("--reward.weighting=fixed",)),
+    "fixed": Training(SHORT, "sft", ("--reward.weighting=fixed",)),
     "paper": Training(SHORT, "sft", ("--reward.preset=paper", "--model.span_weight=0")),
     "guarded": Training(SHORT, "sft", ("--reward.preset=guarded", "--model.span_weight=0")),
-    "grounded-short": Training((*SHORT, "length"), "sft"),
+    "grounded-short": Training(SHORT, "sft"),
     "sft-more": Training(("more",), "sft"),
     "sft-without": Training(("without",), "sft-more"),
-    "grounded": Training(FULL, "sft-without"),
-    "grounded-seed1": Training(FULL, "sft-without", ("--seed_everything=1",)),
-    "grounded-long": Training(FULL, "sft-without", ("--trainer.max_steps=128",)),
+    "grounded": Training(("grpo",), "sft-without"),
+    "grounded-seed1": Training(("grpo",), "sft-without", ("--seed_everything=1",)),
+    "grounded-long": Training(("grpo",), "sft-without", ("--trainer.max_steps=64",)),
 }
 DATA = {
     "sft": ("--data.captions", "train.jsonl"),

@@ -5,7 +5,7 @@ model:
   init_args:
     lora:
       rank: 3
-    learning_rate: 1.5e-4
+    learning_rate: 1.8e-4
     warmup: 0.03
     beta: 0.0  # saves the reference pass, a quarter of a step
     loss: dapo
@@ -17,13 +17,13 @@ data:
   class_path: focus_pl.datamodules.CompreCapDataModule
   init_args:
     held_out: 0.0
-    mix: {general: 1, attribute: 2, relation: 2, foreground: 2, background: 2, only: 1, without: 2}
+    mix: {general: 1, attribute: 2, relation: 2, foreground: 2, background: 2, only: 1, without: 5}
     held_out_words: [furniture, plants, sky, grass, shirt, car]  # as in requests.yaml
-    prompts_per_step: 8
+    prompts_per_step: 4
 reward:
   init_args:
     preset: grounded
 checkpoint:
   every_n_steps: 2
 trainer:
-  max_steps: 64
+  max_steps: 32

@@ -6,7 +6,6 @@ model:
 data:
   init_args:
     mix: {attribute: 1, relation: 1, foreground: 1, background: 1}
-    prompts_per_step: 4
 reward:
   init_args:
     judge:
