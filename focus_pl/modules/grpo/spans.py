@@ -14,7 +14,7 @@ Offsets = Sequence[tuple[int, int]]  # each token's start and end in the caption
 
 
 def token_offsets(policy: Policy[Any], ids: Sequence[int]) -> Offsets:
-    """Where each token lies in `policy.text(ids)`. A character's byte tokens all cover it, and EOS lies after it all.
+    """Where each token lies in `policy.text(ids)`. The byte tokens of one character all cover it.
 
     Prefixes are decoded, because encoding the caption again need not give the sampled ids.
     """
@@ -28,8 +28,7 @@ def token_offsets(policy: Policy[Any], ids: Sequence[int]) -> Offsets:
     ends = [length + (not whole.startswith(prefix)) for length, prefix in zip(complete, prefixes, strict=True)]
     stripped, size = len(whole) - len(whole.lstrip()), len(whole.strip())
     starts, ends = ([min(max(index - stripped, 0), size) for index in side] for side in (complete[:-1], ends[1:]))
-    offsets = zip(ids, starts, ends, strict=True)
-    return [(size, size + 1) if token in policy.eos_ids else (start, end) for token, start, end in offsets]
+    return list(zip(starts, ends, strict=True))
 
 
 def span_advantages(spans: Sequence[Sequence[Span]], offsets: Sequence[Offsets]) -> list[list[float]]:

@@ -1,8 +1,8 @@
 """The `grounded` preset: each proposition of a caption earns or costs on its own, so that guesses and lies cost."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -40,15 +40,13 @@ class GroundedScore(Score):
     weights: Mapping[str, float]
     text: str
     entries: Sequence[Entry]
-    baselines: Mapping[str, float] = field(default_factory=dict)  # by kind, for the spans
 
     def value(self, entry: Entry) -> float:
         return sum(self.weights[name] * term for name, term in entry.terms.items())
 
     def spans(self) -> list[tuple[int, int, float]]:
         valued = ((entry.proposition, self.value(entry)) for entry in self.entries)
-        relative = ((said, value - self.baselines.get(said.kind, 0.0)) for said, value in valued)
-        return [(said.start, said.end, value) for said, value in relative if value]
+        return [(said.start, said.end, value) for said, value in valued if value]
 
     def diagnostics(self) -> dict[str, float]:
         return {"propositions": len(self.entries)}
@@ -80,8 +78,7 @@ class GroundedReward:
             components["unfinished"] = float(not text.rstrip("\"')\n ").endswith((".", "!", "?")))
             reward = sum(weight * components[name] for name, weight in self._weights.items())
             scores.append(GroundedScore(reward, components, self._weights, text, entries))
-        baselines = _mean_by_kind(scores) if len(scores) > 1 else {}
-        return [replace(score, baselines=baselines) for score in scores]
+        return scores
 
 
 def relevance(said: Proposition, focus: Focus, evidence: Evidence) -> float:
@@ -101,20 +98,6 @@ def relevance(said: Proposition, focus: Focus, evidence: Evidence) -> float:
 def chance(said: Proposition, others: Sequence[Evidence]) -> float:
     """The credit that the proposition would get on another scene: what a blind guess is worth."""
     return fmean(CREDITS.get(other.check(said).support, 0.0) for other in others) if others else 0.0
-
-
-def _mean_by_kind(scores: Sequence[GroundedScore]) -> dict[str, float]:
-    """The mean value of a group's new propositions in focus.
-
-    Most relations are unsupported. Against one mean for all kinds, a word such as "with" would always lose to a
-    full stop, and captions would shrink whatever their reward.
-    """
-    values = defaultdict(list)
-    for score in scores:
-        for entry in score.entries:
-            if entry.terms.keys().isdisjoint(("off_focus", "repetition")):
-                values[entry.proposition.kind].append(score.value(entry))
-    return {kind: fmean(own) for kind, own in values.items()}
 
 
 def _useful_words(text: str, entries: Sequence[Entry]) -> int:

@@ -70,23 +70,6 @@ def test_silence_costs_and_spans_carry_the_rest():
     )
 
 
-def spans_of(captions, focus):
-    scores = SceneReward("grounded").score(SCENE, BUILT_IN[focus], captions)
-    return [{own.text[start:end]: value for start, end, value in own.spans()} for own in scores]
-
-
-def test_in_a_group_a_span_is_compared_with_those_of_its_own_kind():
-    right, wrong = spans_of(["The dog is brown.", "The dog is purple."], "attribute")
-    assert (right["brown"], wrong["purple"]) == pytest.approx((0.07, -0.07))  # 0.1 and -0.04, less their mean
-    # So a kind that is always unsupported is not discouraged as a whole, which would shorten every caption.
-    assert spans_of(["The dog is wet.", "The ball is wet."], "attribute") == [{}, {}]
-
-
-def test_what_the_whole_group_says_off_focus_still_costs():
-    for own in spans_of(["The dog is brown."] * 2, "relation"):
-        assert own["brown"] == pytest.approx(-0.06)
-
-
 @pytest.mark.parametrize(
     ("sentence", "counts"),
     [
