@@ -1,7 +1,7 @@
 """Frozen linear layers and their LoRA adapters, on a CPU.
 
-PyTorch multiplies fp32 matrices with MKL, which is slower than oneDNN on AMD's processors. And peft scales and adds an
-adapter's output in passes of their own, forwards and backwards.
+PyTorch multiplies fp32 matrices with MKL, which is slower than oneDNN on AMD's processors with AVX-512. And peft
+scales and adds an adapter's output in passes of their own, forwards and backwards.
 """
 
 from typing import Any
@@ -11,6 +11,8 @@ from peft.tuners.lora import Linear as LoraLinear
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import linear
+
+USE_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"  # with AVX2 alone, MKL is the faster
 
 
 def use_cpu_linear(model: nn.Module) -> None:
@@ -73,7 +75,7 @@ class _FrozenLinear(torch.autograd.Function):
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A contiguous tensor, so that `_rows` of it is a view."""
-    if weight.dtype != torch.float32:  # PyTorch uses oneDNN for bf16 itself, where the CPU allows
+    if not USE_ONEDNN or weight.dtype != torch.float32:  # PyTorch uses oneDNN for bf16 itself, where it can
         return linear(inputs, weight, bias).contiguous()
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 

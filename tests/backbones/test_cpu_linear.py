@@ -5,6 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
+from focus_pl.backbones import cpu_linear
 from focus_pl.backbones.cpu_linear import CPULinear, CPULoraLinear, use_cpu_linear
 from focus_pl.backbones.replicas import Reference
 from focus_pl.backbones.tuning import LoRA, trainable_weights
@@ -21,9 +22,10 @@ def log_probs_and_gradient(policy, image, bf16):
     return log_probs.detach(), torch.cat([weight.grad.flatten() for weight in trainable_weights(policy).values()])
 
 
-@pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-4), (True, 5e-2)], ids=["fp32", "bf16"])
+@pytest.mark.parametrize(("bf16", "onednn"), [(False, False), (False, True), (True, True)])
 @pytest.mark.parametrize("checkpointed", [False, True])
-def test_the_gradient_is_that_of_the_plain_layers(fast_source, images, bf16, tolerance, checkpointed):
+def test_the_gradient_is_that_of_the_plain_layers(fast_source, images, bf16, onednn, checkpointed, monkeypatch):
+    monkeypatch.setattr(cpu_linear, "USE_ONEDNN", onednn)
     policy, _ = moved_policy(fast_source, LoRA(rank=2))
     if checkpointed:
         policy.train().checkpoint_activations()
@@ -32,7 +34,7 @@ def test_the_gradient_is_that_of_the_plain_layers(fast_source, images, bf16, tol
     assert {CPULinear, CPULoraLinear} <= set(map(type, policy.modules()))
     assert list(policy.state_dict()) == names
     for found, expected in zip(log_probs_and_gradient(policy, images[0], bf16), plain, strict=True):
-        assert (found - expected).norm() < tolerance * expected.norm()
+        assert (found - expected).norm() < (5e-2 if bf16 else 1e-4) * expected.norm()
 
 
 def test_the_reference_still_leaves_the_adapters_out(fast_source, images):
