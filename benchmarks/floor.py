@@ -26,7 +26,7 @@ def machine_rates() -> tuple[float, float]:
     square, large = torch.randn(2048, 2048), torch.ones(1 << 28)
     layer = torch.nn.Linear(len(square), len(square), bias=False).requires_grad_(False)
     use_cpu_linear(layer)
-    product = min(seconds(lambda: square @ square), seconds(lambda: layer(square)))  # the faster of MKL and oneDNN
+    product = min(seconds(lambda: square @ square), seconds(lambda: layer(square)))  # PyTorch's or ours, if faster
     return 2 * len(square) ** 3 / product, large.nbytes / seconds(large.sum)
 
 
