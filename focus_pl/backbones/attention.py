@@ -5,13 +5,17 @@ everything else (projections, rotary positions, LoRA) stays the model's own code
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
-NAME = "focus_pl"
+from focus_pl.backbones import cpu_linear
+
+NAME, VISION = "focus_pl", "focus_pl_vision"
+LONG = 512  # patches, from which a head is worth products of its own
 
 Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
 """(layer, query, key, value, scale) to the output. Tensors are [batch, heads, tokens, head_dim]."""
@@ -25,6 +29,25 @@ def attention(query: Tensor, key: Tensor, value: Tensor, scale: float, mask: Ten
     return scaled_dot_product_attention(query, key, value, mask, is_causal=mask is None, scale=scale, enable_gqa=on_cpu)
 
 
+class Partial(NamedTuple):
+    """Attention over some of the keys, as in Hydragen (Juravsky et al., 2024), so that a shared prompt is read once."""
+
+    output: Tensor  # [..., head_dim]
+    log_sum: Tensor  # [...], of the exponentiated scores
+
+    @classmethod
+    def on_cpu(
+        cls, query: Tensor, key: Tensor, value: Tensor, scale: float, mask: Tensor | None = None, causal: bool = False
+    ) -> "Partial":
+        """`mask` is added to the scores. There is no gradient through `log_sum`."""
+        flash = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+        return cls(*flash(query, key, value, is_causal=causal, attn_mask=mask, scale=scale))
+
+    def joined(self, other: "Partial") -> Tensor:
+        share = (other.log_sum - self.log_sum).sigmoid()[..., None]
+        return torch.lerp(self.output, other.output, share.to(self.output.dtype))
+
+
 def _dispatch(
     module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
 ) -> tuple[Tensor, None]:
@@ -35,5 +58,21 @@ def _dispatch(
     return attend(layer, query, key, value, options["scaling"]).transpose(1, 2), None
 
 
-AttentionInterface.register(NAME, _dispatch)
-AttentionMaskInterface.register(NAME, AttentionMaskInterface()["sdpa"])
+def _by_head(
+    module: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **options: Any
+) -> tuple[Tensor, None]:
+    """For a frozen vision tower. Where oneDNN is the faster, its two products a head beat PyTorch's fused kernel."""
+    has_onednn = cpu_linear.USE_ONEDNN and query.device.type == "cpu"
+    if not has_onednn or mask is not None or query.requires_grad or query.shape[2] < LONG:
+        return AttentionInterface()["sdpa"](module, query, key, value, mask, **options)
+    heads = zip(*(part.flatten(0, 1) for part in (query * options["scaling"], key, value)), strict=True)
+    with torch.autocast("cpu", enabled=False):
+        outputs = [
+            cpu_linear.product(cpu_linear.product(q, k.contiguous()).softmax(-1), v.T.contiguous()) for q, k, v in heads
+        ]
+    return torch.stack(outputs).view(query.shape).transpose(1, 2), None
+
+
+for _name, _function in {NAME: _dispatch, VISION: _by_head}.items():
+    AttentionInterface.register(_name, _function)
+    AttentionMaskInterface.register(_name, AttentionMaskInterface()["sdpa"])

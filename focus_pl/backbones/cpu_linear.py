@@ -49,10 +49,10 @@ class _Linear(torch.autograd.Function):
     def forward(
         context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None, a: Tensor | None, b: Tensor | None
     ) -> Tensor:
-        outputs = _product(inputs, weight, bias)
+        outputs = product(inputs, weight, bias)
         low = None
         if a is not None and b is not None:
-            low = _product(inputs, a)  # [..., rank]
+            low = product(inputs, a)  # [..., rank]
             _rows(outputs).addmm_(_rows(low), b.T)
         is_frozen = low is None and not weight.requires_grad
         context.save_for_backward(None if is_frozen else inputs, weight, a, b, low)
@@ -63,18 +63,18 @@ class _Linear(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         inputs, weight, a, b, low = context.saved_tensors
         for_inputs, for_weight, for_bias, *_ = context.needs_input_grad
-        to_inputs = _product(gradient, weight.T) if for_inputs else None
-        to_weight = _product(_rows(gradient).T, _rows(inputs).T) if for_weight else None
+        to_inputs = product(gradient, weight.T) if for_inputs else None
+        to_weight = product(_rows(gradient).T, _rows(inputs).T) if for_weight else None
         to_bias = _rows(gradient).sum(0) if for_bias else None
         if low is None:
             return to_inputs, to_weight, to_bias, None, None
-        to_low = _rows(_product(gradient, b.T))
+        to_low = _rows(product(gradient, b.T))
         if to_inputs is not None:
             _rows(to_inputs).addmm_(to_low, a)
         return to_inputs, to_weight, to_bias, to_low.T @ _rows(inputs), (_rows(low).T @ _rows(gradient)).T
 
 
-def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A contiguous tensor, so that `_rows` of it is a view."""
     if not USE_ONEDNN or weight.dtype != torch.float32:  # PyTorch uses oneDNN for bf16 itself, where it can
         return linear(inputs, weight, bias).contiguous()

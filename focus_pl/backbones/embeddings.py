@@ -7,6 +7,7 @@ import numpy as np
 from cachetools import LRUCache
 from sentence_transformers import SentenceTransformer
 
+from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.utils.hub import hub_errors, split_revision
 from focus_pl.utils.memo import cached_batch
 
@@ -18,6 +19,7 @@ class Embedder:
         name, revision = split_revision(source)
         with hub_errors("sentence embedder", source):
             self._model = SentenceTransformer(name, revision=revision, device="cpu")
+        use_cpu_linear(self._model)
         self._known: LRUCache[str, np.ndarray] = LRUCache(50_000)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
+from itertools import accumulate, chain, starmap
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -22,6 +22,7 @@ from focus_pl.data.images import open_image
 FEATURE_CACHE_BYTES = 1 << 30
 QUESTION_TOKENS = 1024  # in a pass, besides the image's
 HEAD_CHUNK = 512  # tokens per chunk of logits
+CACHED_LOGITS = 1 << 18  # a CPU normalizes this many at a time, which stay in its cache
 HEAD_LOGITS = 1 << 22  # a small vocabulary has longer chunks, of this many logits
 
 
@@ -97,11 +98,12 @@ class FastPolicy(Policy[Prompt]):
         shared, own = self.template.first_difference(answers)
         questions = [self.template.question_ids(text) + shared for text in texts]
         opening = common_prefix(questions)
-        prompt, rows = self.encoded(image).extended(opening), [[*ids[len(opening) :], own[0]] for ids in questions]
+        prompt, rows = self.encoded(image).extended(opening), [ids[len(opening) :] for ids in questions]
         found = []
         for part in pack(list(map(len, rows)), QUESTION_TOKENS):
-            last = [end - 1 for end in accumulate(map(len, rows[part]))]
-            found.append(self.log_distribution(self.logits(self.states([(prompt, rows[part])], self)[last]), 1.0))
+            packed, whole = self._packed(prompt, rows[part])
+            last = [len(prompt) + end - 1 for end in accumulate(map(len, rows[part]))]
+            found.append(self.log_distribution(self.logits(self.hidden(self.embed([whole]), packed)[0, last]), 1.0))
         return torch.cat(found)[:, own]
 
     def prompt_ids(self, prompt: Prompt) -> list[int]:
@@ -121,7 +123,9 @@ class FastPolicy(Policy[Prompt]):
         hidden = self.states(sequences, self)
 
         def chosen(states: Tensor, ids: Tensor) -> Tensor:
-            return self.log_distribution(self.logits(states), temperature).gather(-1, ids[:, None])[:, 0]
+            rows = max(CACHED_LOGITS // len(self.banned), 1) if self.device.type == "cpu" else len(ids)
+            blocks = zip(self.logits(states).split(rows), ids[:, None].split(rows), strict=True)
+            return torch.cat([self.log_distribution(own, temperature).gather(-1, at)[:, 0] for own, at in blocks])
 
         size = max(HEAD_CHUNK, HEAD_LOGITS // len(self.banned))
         if len(tokens) <= size:
@@ -131,13 +135,14 @@ class FastPolicy(Policy[Prompt]):
 
     def states(self, sequences: Sequence[Completed[Prompt]], decoder: Decoder) -> Tensor:
         """The hidden states [tokens, hidden] that predict the completions' tokens, from one row of packed sequences."""
-        packed, whole = [], []
-        for prompt, completions in sequences:
-            packed.append(PackedSequence(len(prompt), list(map(len, completions)), self.device, self.fp32_attention))
-            whole.append(prompt.extended(list(chain(*completions)), packed[-1].offset))
+        packed, whole = zip(*starmap(self._packed, sequences), strict=True)
         lengths = [own.length for own in packed]
         before = [own.before + start for own, start in zip(packed, accumulate([0, *lengths[:-1]]), strict=True)]
         return decoder.hidden(self.embed(whole), end_to_end(packed, lengths))[0].index_select(0, torch.cat(before))
+
+    def _packed(self, prompt: Prompt, completions: Sequence[Sequence[int]]) -> tuple[PackedSequence, Prompt]:
+        packed = PackedSequence(len(prompt), list(map(len, completions)), self.device, self.fp32_attention)
+        return packed, prompt.extended(list(chain(*completions)), packed.offset)
 
     def embed(self, prompts: Sequence[Prompt]) -> DecoderInput:
         """End to end, in one row. Images that are still pixels go through the vision tower together."""

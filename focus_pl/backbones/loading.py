@@ -37,6 +37,7 @@ from focus_pl.utils.seeds import digest
 log = logging.getLogger(__name__)
 
 DEMO_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+DEFAULT_CAPTIONER = "focus-medium"
 DEFAULT_MAX_PIXELS = 512 * 512
 # Checkpoints hold their source's name and fingerprint, so other weights need another name.
 PACKAGED = {name: Path(__file__).parents[1] / "models" / name for name in ("focus-small", "sandbox-start")}

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focus_pl.backbones.attention import Attend, attention
+from focus_pl.backbones.attention import Attend, Partial, attention
 
 
 def pack(lengths: Sequence[int], budget: int) -> list[slice]:
@@ -54,6 +54,8 @@ class PackedSequence:
         )
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        if query.device.type == "cpu" and not torch.is_grad_enabled():
+            return self._attend_in_parts(query.to(value.dtype), key.to(value.dtype), value, scale)
         if not self._fp32:
             return self._attend(query, key, value, scale)
         with torch.autocast(query.device.type, enabled=False):
@@ -66,6 +68,15 @@ class PackedSequence:
         batched = attention(*batch, scale, self._mask).transpose(1, 2)  # [completions, longest, heads, head_dim]
         completions = batched.flatten(0, 1).index_select(0, self._unpadded)
         return torch.cat([prompt.transpose(1, 2), completions[None]], dim=1).transpose(1, 2)
+
+    def _attend_in_parts(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """The prompt is not copied for each completion, which is most of the work if they are many and short."""
+        end = self.prompt_length
+        shared = Partial.on_cpu(query, key[:, :, :end], value[:, :, :end], scale, causal=True)
+        batched = Partial.on_cpu(*(_gather(part, self._grid) for part in (query, key, value)), scale, causal=True)
+        own = Partial(*(part.transpose(1, 2).flatten(0, 1).index_select(0, self._unpadded) for part in batched))
+        output, log_sum = (part[0].transpose(0, 1) for part in shared)  # [tokens, heads, ...]
+        return torch.cat([output[:end], own.joined(Partial(output[end:], log_sum[end:]))]).transpose(0, 1)[None]
 
 
 def _gather(packed: Tensor, index: Tensor) -> Tensor:

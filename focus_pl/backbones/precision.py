@@ -5,7 +5,17 @@ from typing import Literal
 import torch
 from torch import nn
 
+from focus_pl.errors import UserError, first_line
+
 DtypeName = Literal["float32", "bfloat16", "float16"]
+
+
+def inference_device(name: str | None = None) -> torch.device:
+    """The named one, or else the current GPU if there is one."""
+    try:
+        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"cannot use the device {name!r}: {first_line(error)}") from error
 
 
 def inference_dtype(device: torch.device, name: DtypeName | None = None) -> torch.dtype:

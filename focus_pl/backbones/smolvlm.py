@@ -6,11 +6,16 @@ from typing import Any
 
 from torch import Tensor
 
+from focus_pl.backbones import attention
 from focus_pl.backbones.fast import FastPolicy
 
 
 class SmolVLM(FastPolicy):
     tile_axis = 1
+
+    def __init__(self, model: Any, processor: Any, max_pixels: int) -> None:
+        super().__init__(model, processor, max_pixels)
+        model.model.vision_model.set_attn_implementation(attention.VISION)
 
     @staticmethod
     def limit_pixels(images: Any, max_pixels: int) -> None:

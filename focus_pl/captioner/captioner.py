@@ -8,12 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import torch
 from PIL.Image import Image
 
 from focus_pl.backbones.loading import DEMO_MODEL, LoadedPolicy, load_policy
 from focus_pl.backbones.policy import ImageSource
-from focus_pl.backbones.precision import DtypeName, inference_dtype
+from focus_pl.backbones.precision import DtypeName, inference_device, inference_dtype
 from focus_pl.captioner.bans import Bans
 from focus_pl.captioner.caption import Caption
 from focus_pl.captioner.models import Ask, ChatModel, LocalModel, Model
@@ -77,7 +76,7 @@ class Captioner:
             require(repetition_penalty == 1, "repetition_penalty needs a model, and not a chat")
             self.model = ChatModel(source, max_pixels)
         else:
-            place = _device(device)
+            place = inference_device(device)
             if not isinstance(source, LoadedPolicy):
                 source = load_policy(str(source), max_pixels, inference_dtype(place, dtype))
             self.model = LocalModel(source, sampling, place)
@@ -207,10 +206,3 @@ def _alone(results: Iterable[T | UserError]) -> T:
     if isinstance(result, UserError):
         raise result
     return result
-
-
-def _device(name: str | None) -> torch.device:
-    try:
-        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"cannot use the device {name!r}: {first_line(error)}") from error

@@ -17,9 +17,10 @@ from focus_pl.captioner.bans import Bans
 from focus_pl.captioner.caption import Caption
 from focus_pl.chat import Chat, ChatError, Conversation
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
-from focus_pl.chat.replies import answer_or_error, answered, policy_reply
+from focus_pl.chat.replies import answer_or_error, policy_reply
 from focus_pl.engines import Completion, Sampler, Sampling
-from focus_pl.focus import NO, YES, FocusTable, claim_prompt
+from focus_pl.focus import FocusTable
+from focus_pl.judges.verifiers import ask_chat, ask_policy
 from focus_pl.scene import ImageHashes
 from focus_pl.utils.seeds import digest
 
@@ -94,9 +95,8 @@ class LocalModel(Model):
             yield replies[0] if isinstance(replies[0], ChatError) else captions
 
     def verify(self, image: Any, claims: Sequence[str]) -> list[float]:
-        with self._precision(), torch.no_grad():
-            log_probs = self._policy.answer_log_probs(image, list(map(claim_prompt, claims)), [YES, NO])
-        return log_probs.softmax(-1)[:, 0].tolist()
+        with self._precision():
+            return ask_policy(self._policy, image, claims)
 
     def _sample(self, asks: Sequence[Ask], count: int) -> list[list[Completion]]:
         """Banned words of one token cannot be drawn. If a longer one is, its first token is banned for a new try."""
@@ -166,14 +166,4 @@ class ChatModel(Model):
             yield reply if isinstance(reply, ChatError) else [Caption(reply.text, reply.finished)]
 
     def verify(self, image: Image, claims: Sequence[str]) -> list[float]:
-        """A chat gives no probabilities, so these are 0 or 1."""
-        asked = [
-            Conversation(f"{claim_prompt(own)}\nAnswer {YES} or {NO}.", (image,), choices=(YES, NO)) for own in claims
-        ]
-        return [_as_probability(answered(reply).text) for reply in self._chat.complete(asked)]
-
-
-def _as_probability(answer: str) -> float:
-    if not (word := re.match(rf"\W*({YES}|{NO})\b", answer, re.IGNORECASE)):
-        raise ChatError(f"the verifier answered {answer!r:.80}, and not {YES} or {NO}")
-    return float(word[1].capitalize() == YES)
+        return ask_chat(self._chat, image, claims)

@@ -14,6 +14,7 @@ from focus_pl.chat import Chat
 from focus_pl.chat.images import resume_settings
 from focus_pl.errors import require
 from focus_pl.focus import Focus
+from focus_pl.judges.verifiers import HOLDS, PRESENT, SURE
 from focus_pl.language.attributes import as_attribute_kind
 from focus_pl.language.grammar import be, existence
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
@@ -23,8 +24,6 @@ from focus_pl.language.statements import Statement, read_statements
 Verify = Callable[[Sequence[str]], Sequence[float]]
 """For each sentence, the probability that it is true of one image."""
 
-HOLDS = 0.6  # a claim that is less likely is taken out
-PRESENT = 0.5
 _OTHER = re.compile(r"other|smaller|larger|second")
 
 
@@ -40,7 +39,7 @@ class Verification:
     """
 
     drafts: int = 4
-    threshold: float = 0.8
+    threshold: float = SURE
     min_words: int = 25
     verifier: Chat | None = None
 

@@ -21,7 +21,7 @@ from focus_pl.datamodules.keep_out import if_present
 from focus_pl.errors import require, short_list
 from focus_pl.example import Example
 from focus_pl.focus import Focus, FocusTable, find_focus, resolve_focuses
-from focus_pl.language.requests import MODES, draw_request
+from focus_pl.language.requests import MODES, Mode, draw_request
 from focus_pl.language.selection import require_selects, suits
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import derive_seed, digest, shuffled
@@ -45,7 +45,8 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         skip_bad_images: Leave out the scenes whose image is missing or broken, and say how many.
         allow_overlap: Continue even if a held-out image is one that the model trains or was trained on.
         mix: How often each focus is drawn. Null is the authors' 1 : 2 : 2 : 1 : 2, and 1 for each added focus.
-            The names only and without stand for requests that are drawn for each scene from what it holds.
+            The names only and without stand for requests that are drawn for each scene from what it holds, or with no
+            graphs, from the common kinds.
         held_out_words: No drawn request is for one of these, so that a test can show how a model obeys new ones.
         prompts_per_step: Prompts in one update, over all processes.
         val_batch_size: Held-out prompts that each process captions at once.
@@ -113,7 +114,8 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
             require(self.train_scenes, f"all {len(self.val_scenes)} scenes are held out, and none is left to train on")
             require(self._mix, "no focus of the mix suits a training scene: none has an object in its region")
             self._files(self.train_scenes + self.val_scenes)  # so that one message counts all that are missing
-            self.trained_on = image_hashes(self._files(self.train_scenes), SKIP_REMEDY)
+            files = self._files(self.train_scenes)
+            self.train_images, self.trained_on = list(files.values()), image_hashes(files, SKIP_REMEDY)
             held_out = image_hashes(self._files(self.val_scenes), SKIP_REMEDY, copies=True)
             if not self.allow_overlap:
                 check_no_overlap(held_out, self.trained_on, "held-out images are also training images")
@@ -126,6 +128,14 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         focus = self._focus(name, scene, derive_seed(seed, "request", n))
         assert focus, "whether a scene allows a request does not depend on the seed"
         return Example(scene, self._paths[scene.image], focus, derive_seed(seed, "samples", n))
+
+    def replacement(self, example: Example) -> Example:
+        """Another prompt under the same focus, for dynamic sampling. It depends on the example alone."""
+        name, seed = example.focus.name, derive_seed(example.seed, "replacement")
+        scene = Random(seed).choice(self._suited[name])
+        focus = self._focus(name, scene, seed)
+        assert focus
+        return Example(scene, self._paths[scene.image], focus, seed)
 
     def train_dataloader(self) -> TrainingBatches[Example]:
         return TrainingBatches(self.example, self._prompts_per_step, len(self.train_scenes), self.trainer)
@@ -144,7 +154,8 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         """None if the scene has nothing for it."""
         if focus := self.focuses.get(name):
             return focus if not self.has_scenes or suits(focus, scene) else None
-        request = draw_request(scene, "only" if name == "only" else "without", Random(seed), self._held_out_words)
+        mode: Mode = "only" if name == "only" else "without"
+        request = draw_request(scene if self.has_scenes else None, mode, Random(seed), self._held_out_words)
         return request and replace(request, name=name)  # so that all of them share their curves
 
     def _suited_to(self, name: str) -> list[Scene]:

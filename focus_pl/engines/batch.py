@@ -9,7 +9,7 @@ from torch import Tensor
 
 from focus_pl.backbones.fast import Decoder, DecoderInput, FastPolicy, Prompt
 from focus_pl.backbones.packing import end_to_end, pack
-from focus_pl.engines.cache import KVCache
+from focus_pl.engines.cache import KVCache, SharedPromptCache
 from focus_pl.engines.sampling import Draw, Sampling, TokenSampler
 
 
@@ -18,13 +18,24 @@ class DecodeBatch:
 
     All state is in tensors that are updated in place, and `advance` reads none of them on the host. So the
     device never waits for Python, and a CUDA graph can replay it, even after `start` has put in other prompts.
+    That does not hold of one that `shares` each prompt's cache within its group, which is for a CPU.
     """
 
     def __init__(
-        self, policy: FastPolicy, decoder: Decoder, settings: Sampling, groups: int, prompt_width: int
+        self,
+        policy: FastPolicy,
+        decoder: Decoder,
+        settings: Sampling,
+        groups: int,
+        prompt_width: int,
+        shares: bool = False,
     ) -> None:
         self.settings, self.rows, self._running = settings, groups * settings.group_size, 0
-        self.cache = KVCache(self.rows, prompt_width, settings.max_new_tokens, policy.device)
+        self.cache = (
+            SharedPromptCache(groups, settings.group_size, prompt_width, settings.max_new_tokens)
+            if shares
+            else KVCache(self.rows, prompt_width, settings.max_new_tokens, policy.device)
+        )
         self.sampler = TokenSampler(policy, settings, groups)
         self._policy, self._decoder = policy, decoder
         self._is_eos = torch.zeros_like(policy.banned)
@@ -62,7 +73,7 @@ class DecodeBatch:
     def advance(self, rows: int, columns: int) -> None:
         """Decode one token in the first `rows`. A finished row's tokens come after its EOS, and are ignored."""
         samples = self._sample[:rows]
-        attend = self.cache.decode(rows, columns, self._step + (self.cache.prompt_width - 1))
+        attend = self.cache.decode(samples, columns, self._step + (self.cache.prompt_width - 1))
         embeddings = self._policy.embed_tokens(self._token[samples])[:, None]  # [rows, 1, hidden]
         positions = self._last_position[:, samples, None] + self._step  # [rotary axes, rows, 1]
         self._draw(self._decoder.hidden(DecoderInput(embeddings, positions), attend)[:, 0])

@@ -73,12 +73,13 @@ def complement(attribute: str) -> str:
 
 
 @lru_cache(1 << 18)
-def relation_sentence(subject: str, predicate: str, target: str) -> str:
+def relation_sentence(subject: str, predicate: str, target: str, is_verb: bool = False) -> str:
+    """`is_verb` says that the predicate opens with a bare verb. Otherwise only the common ones are known."""
     parts = predicate.split()
     if len(parts) > 1 and parts[-1] in ("a", "an", "the"):
         parts.pop()
     other = "the" if subject != target else "other" if is_plural(target) else "another"
-    return " ".join(["The", subject, _agreeing(parts[0], is_plural(subject)), *parts[1:], other, target]) + "."
+    return " ".join(["The", subject, _agreeing(parts[0], is_plural(subject), is_verb), *parts[1:], other, target]) + "."
 
 
 def listed(parts: Sequence[str]) -> str:
@@ -94,11 +95,11 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?")) else ".")
 
 
-def _agreeing(word: str, plural: bool) -> str:
+def _agreeing(word: str, plural: bool, is_verb: bool) -> str:
     """A predicate's first word as a verb, or after one."""
     if word in _AGREEING:
         return _AGREEING[word][plural]
-    if word in lexicon.PREDICATE_VERBS:
+    if is_verb or word in lexicon.PREDICATE_VERBS:
         return word if plural else _third_person(word)
     if word.endswith("s") and not word.endswith("ss") and word not in lexicon.NOT_VERBS:
         return (
@@ -110,4 +111,6 @@ def _agreeing(word: str, plural: bool) -> str:
 
 
 def _third_person(verb: str) -> str:
-    return verb[:-1] + "ies" if verb.endswith("y") else verb + ("es" if verb.endswith("ch") else "s")
+    if verb.endswith("y") and verb[-2:-1] not in "aeou":
+        return verb[:-1] + "ies"
+    return verb + ("es" if verb.endswith(("ch", "sh", "s", "x", "o")) else "s")

@@ -277,6 +277,8 @@ PREPOSITIONS = phrases(
         "have": "with, along with, together with, full of",
     }
 )
+# The first words of the predicates that are no verbs.
+PLACINGS = frozenset(place.split()[0] for place in PREPOSITIONS.values()) - {"have"} | words("at for out without")
 LEFT_OF, RIGHT_OF = "to the left of", "to the right of"
 SIDES = {"left": LEFT_OF, "right": RIGHT_OF, "top": "on", "front": "in front of"}
 BESIDE = ("near", "behind", "in front of", "above", "under")

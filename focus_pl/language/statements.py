@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from focus_pl.language import lexicon
 from focus_pl.language.attributes import attribute_kind
-from focus_pl.language.grammar import be, complement, existence, indefinite, listed, plural, sentence
+from focus_pl.language.grammar import be, complement, existence, indefinite, listed, plural, relation_sentence, sentence
 from focus_pl.language.nouns import is_body_part
 from focus_pl.language.phrases import THINGS, Phrase, read_phrases
 from focus_pl.language.propositions import Proposition, read_propositions, token_sentences
@@ -75,8 +75,10 @@ class Statement:
 
 
 def claim(said: Proposition) -> str:
-    """An object or an attribute, as a sentence."""
+    """A proposition as a sentence."""
     name = said.subject
+    if said.kind == "relation":
+        return relation_sentence(name, said.value, said.target, is_verb=said.value.split()[0] not in lexicon.PLACINGS)
     if said.kind == "object":
         return existence(name)
     if attribute_kind(said.value) == "number":

@@ -7,18 +7,18 @@ from focus_pl.judges import Question
 from focus_pl.language.nouns import normal_name
 from focus_pl.language.selection import selection_of
 from focus_pl.reports.display import paragraph, printable, table
-from focus_pl.rewards.scene.grounded import GroundedScore
+from focus_pl.rewards.claims import ClaimScore
 from focus_pl.rewards.scene.match import Match
 from focus_pl.rewards.scene.reward import LEFT_OUT, SceneScore
 from focus_pl.rewards.sum import SumScore
 from focus_pl.scene import REGIONS, Scene
 
-AnyScore = SceneScore | GroundedScore
+AnyScore = SceneScore | ClaimScore
 
 
 def explain(scene: Scene, focus: Focus, score: AnyScore) -> str:
     heading = printable(f"== {scene.image} under the focus {focus.name}")
-    steps = _propositions(score) if isinstance(score, GroundedScore) else _matching(scene, score)
+    steps = _propositions(score) if isinstance(score, ClaimScore) else _matching(scene, score)
     return "\n".join([heading, *(_selected(scene, focus) if focus.is_by_content else ()), *steps, _terms(score)])
 
 
@@ -42,7 +42,7 @@ def _selected(scene: Scene, focus: Focus) -> Iterator[str]:
         yield paragraph("", ", ".join(own) or "no object")
 
 
-def _propositions(score: GroundedScore) -> Iterator[str]:
+def _propositions(score: ClaimScore) -> Iterator[str]:
     yield "Caption"
     yield paragraph("", score.text or "none")
     yield "Propositions"

@@ -10,6 +10,7 @@ from focus_pl.rewards.clip import CLIPReward
 from focus_pl.rewards.scene.grounded import GroundedReward
 from focus_pl.rewards.scene.reward import SceneReward
 from focus_pl.rewards.trl import reward_function
+from focus_pl.rewards.verifier.reward import VerifierReward
 
 if TYPE_CHECKING:
     from focus_pl.rewards.scorer import RewardScorer
@@ -23,6 +24,7 @@ __all__ = [
     "SceneReward",
     "Score",
     "Tally",
+    "VerifierReward",
     "reward_function",
 ]
 

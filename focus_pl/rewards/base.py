@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from focus_pl.example import Example
@@ -43,6 +44,9 @@ class Reward(ABC):
 
     def set_scenes(self, scenes: Sequence[Scene]) -> None:  # noqa: B027 (most rewards look at one scene alone)
         """Receive all training scenes, before the first caption."""
+
+    def set_images(self, paths: Sequence[Path]) -> None:  # noqa: B027
+        """Receive all training images, before the first caption."""
 
     def abort(self) -> None:  # noqa: B027 (a reward may have nothing to cancel)
         """Cancel what other threads are waiting on, since the run is ending."""

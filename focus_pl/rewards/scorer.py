@@ -80,15 +80,17 @@ class RewardScorer(Callback):
         }
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        has_scenes = getattr(trainer.datamodule, "has_scenes", True)  # type: ignore[attr-defined]
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        has_scenes = getattr(data, "has_scenes", True)
         with sync_errors():
             for name, reward in self._sum.rewards.items():
                 require(
                     has_scenes or not reward.needs_scene,
-                    f"the reward {self._sum.title(name)} needs scene graphs: set data.scenes, or use another reward",
+                    f"the reward {self._sum.title(name)} needs scene graphs: set data.scenes, or use VerifierReward",
                 )
             self._sum.load()
-            self._sum.set_scenes(getattr(trainer.datamodule, "train_scenes", ()))  # type: ignore[attr-defined]
+            self._sum.set_scenes(getattr(data, "train_scenes", ()))
+            self._sum.set_images(getattr(data, "train_images", ()))
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         self._shut_down(wait=True)

@@ -81,6 +81,10 @@ class RewardSum(Reward):
         for reward in self.rewards.values():
             reward.set_scenes(scenes)
 
+    def set_images(self, paths: Sequence[Path]) -> None:
+        for reward in self.rewards.values():
+            reward.set_images(paths)
+
     def abort(self) -> None:
         for reward in self.rewards.values():
             reward.abort()

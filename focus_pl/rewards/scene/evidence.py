@@ -2,9 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from enum import StrEnum
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 from focus_pl.language.attributes import attribute_kind, conflicts, follows, normal_attribute
 from focus_pl.language.grammar import is_plural
@@ -12,26 +10,13 @@ from focus_pl.language.lexicon import COMPATIBLE, CONVERSES, IMPLIED, NUMBERS, O
 from focus_pl.language.nouns import is_same, is_visible, normal_name, referents
 from focus_pl.language.pipelines import load_pipeline
 from focus_pl.language.propositions import Proposition, parse_propositions
+from focus_pl.rewards.claims import Finding, Support
 from focus_pl.scene import REGIONS, Region, Scene
 
 
-class Support(StrEnum):
-    ANNOTATED = "annotated"  # the scene graph or a true caption says it
-    TRUE = "true"  # it follows from them, or is a detail that they only list
-    PLAUSIBLE = "plausible"  # it may well be true, and tells little: a part of something that is there, or a denial
-    UNSUPPORTED = "unsupported"
-    CONTRADICTED = "contradicted"
-    INVENTED = "invented"
-
-
-class Finding(NamedTuple):
-    support: Support
-    fact: tuple[str, ...]  # in the annotations' words, so that synonyms earn it once
-
-
-class Evidence:
+class SceneEvidence:
     def __init__(self, scene: Scene, spacy_model: str) -> None:
-        self.annotated: list[Proposition] = []
+        self.facts: list[Proposition] = []
         self._objects: dict[str, Support] = {}
         self._values: dict[tuple[str, str], dict[str, Support]] = defaultdict(dict)  # by subject and target
         self._regions: dict[str, Region | None] = {}
@@ -90,8 +75,10 @@ class Evidence:
         return Finding(Support.PLAUSIBLE if is_compatible else Support.UNSUPPORTED, said.content)
 
     def knows(self, name: str) -> bool:
-        """If not, it supports nothing that is said of that object."""
         return bool(self._meant(name))
+
+    def lacks(self, names: Sequence[str]) -> bool:
+        return False  # annotations are incomplete
 
     def region(self, name: str) -> Region | None:
         """None if the annotations do not say, or put what the name may mean on both sides."""
@@ -102,7 +89,7 @@ class Evidence:
 
     def _add(self, propositions: Iterable[Proposition]) -> None:
         for said in propositions:
-            self.annotated.append(said)
+            self.facts.append(said)
             if said.kind == "object":
                 self._objects[said.subject] = Support.ANNOTATED
                 continue
@@ -167,4 +154,4 @@ class Evidence:
         return Finding(Support.CONTRADICTED if is_counted or 0 < instances < count else Support.UNSUPPORTED, fact)
 
 
-evidence_of = functools.lru_cache(4096)(Evidence)
+evidence_of = functools.lru_cache(4096)(SceneEvidence)

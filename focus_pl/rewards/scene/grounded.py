@@ -1,72 +1,20 @@
-"""The grounded reward: each proposition of a caption earns or costs on its own, so that guesses and lies cost."""
+"""The grounded reward: a caption's propositions, checked against the annotations."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from statistics import fmean
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 from focus_pl.example import Example
 from focus_pl.focus import GENERAL, Focus
 from focus_pl.judges.asking import Tally
-from focus_pl.language.attributes import attribute_kind
-from focus_pl.language.lexicon import ACTIONS
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, NLP_LOCK, load_pipeline
-from focus_pl.language.propositions import Proposition, parse_propositions
-from focus_pl.language.selection import selection_of
-from focus_pl.rewards.base import Reward, Score
-from focus_pl.rewards.scene.evidence import Evidence, Finding, Support, evidence_of
-from focus_pl.rewards.scene.weights import Weighting, checked_costs, checked_penalty
+from focus_pl.language.propositions import parse_propositions
+from focus_pl.rewards.base import Reward
+from focus_pl.rewards.claims import COSTS, ClaimScore, score_claims, weights_of
+from focus_pl.rewards.scene.evidence import evidence_of
+from focus_pl.rewards.weights import Weighting, checked_costs, checked_penalty
 from focus_pl.scene import Scene
 from focus_pl.utils.seeds import shuffled
 
-FACT = 0.1  # the reward of one annotated proposition that no other scene has
-CREDITS = {Support.ANNOTATED: 1.0, Support.TRUE: 0.4}
-COSTS = {
-    "chance": FACT,
-    "invention": 0.12,
-    "contradiction": 0.04,
-    "unsupported": 0.01,
-    "off_focus": 0.06,
-    "repetition": 0.07,
-    "too_short": 0.9,
-    "unfinished": 0.1,
-}
-KINDS = ("object", "attribute", "relation")
-_FALSE = {Support.INVENTED: "invention", Support.CONTRADICTED: "contradiction", Support.UNSUPPORTED: "unsupported"}
-
 OTHER_SCENES = 64  # on which a proposition's chance is measured
-ENOUGH = 12  # true attributes and relations, unless the scene has fewer in focus; some 40 words' worth
-OBJECT_SHARE = 1 / 3  # of one of those, for naming an object
-MAINLY = 0.5  # the relevance from which they count, so that a list of names is no caption of relations
-
-
-class Entry(NamedTuple):
-    """One proposition, and what it adds to each component."""
-
-    proposition: Proposition
-    support: Support
-    terms: dict[str, float]
-
-
-@dataclass(frozen=True)
-class GroundedScore(Score):
-    weights: Mapping[str, float]
-    text: str
-    entries: Sequence[Entry]
-
-    def value(self, entry: Entry) -> float:
-        return sum(self.weights[name] * term for name, term in entry.terms.items())
-
-    def spans(self) -> list[tuple[int, int, float]]:
-        valued = ((entry.proposition, self.value(entry)) for entry in self.entries)
-        return [(said.start, said.end, value) for said, value in valued if value]
-
-    def diagnostics(self) -> dict[str, float]:
-        return {"propositions": len(self.entries)}
-
-    def details(self) -> dict[str, Any]:
-        return {"propositions": [[str(entry.proposition), entry.support.value] for entry in self.entries]}
 
 
 class GroundedReward(Reward):
@@ -91,9 +39,7 @@ class GroundedReward(Reward):
         costs: dict[str, float] | None = None,
         spacy_model: str = DEFAULT_PIPELINE,
     ) -> None:
-        costs = {**COSTS, **checked_costs(costs, COSTS)}
-        self._weights = dict.fromkeys(KINDS, FACT) | {name: -weight for name, weight in costs.items()}
-        self._weights["off_focus"] *= checked_penalty(penalty, weighting)
+        self._weights = weights_of(COSTS | checked_costs(costs, COSTS), checked_penalty(penalty, weighting))
         self._fixed = weighting == "fixed"
         self._spacy_model = spacy_model
         self._others: list[Scene] = []
@@ -108,117 +54,13 @@ class GroundedReward(Reward):
     def set_scenes(self, scenes: Sequence[Scene]) -> None:
         self._others = shuffled(scenes, "chance", name=lambda scene: scene.image)[: OTHER_SCENES + 1]
 
-    def score_group(self, example: Example, captions: Sequence[str], tally: Tally) -> list[GroundedScore]:
+    def score_group(self, example: Example, captions: Sequence[str], tally: Tally) -> list[ClaimScore]:
         return self.score(example.scene, example.focus, captions)
 
-    def score(self, scene: Scene, focus: Focus, captions: Sequence[str]) -> list[GroundedScore]:
+    def score(self, scene: Scene, focus: Focus, captions: Sequence[str]) -> list[ClaimScore]:
         focus = GENERAL if self._fixed else focus
         with NLP_LOCK:
             evidence = evidence_of(scene, self._spacy_model)
             others = [evidence_of(other, self._spacy_model) for other in self._others if other.image != scene.image]
             parsed = parse_propositions(load_pipeline(self._spacy_model), captions, denials=True)
-        facts = {evidence.check(said).fact: said for said in evidence.annotated}
-        enough = min(ENOUGH, _amount(facts.values(), focus, evidence) or 1)
-        is_signed = bool(self._weights["off_focus"])
-        scores = []
-        for text, said in zip(captions, parsed, strict=True):
-            entries = list(_entries(said, focus, evidence, others, is_signed))
-            components = {name: sum(entry.terms.get(name, 0.0) for entry in entries) for name in self._weights}
-            components["too_short"] = max(1 - _amount(_useful(entries, is_signed), focus, evidence) / enough, 0.0)
-            components["unfinished"] = float(_is_unfinished(text))
-            reward = sum(weight * components[name] for name, weight in self._weights.items())
-            scores.append(GroundedScore(reward, components, self._weights, text, entries))
-        return scores
-
-
-def relevance(said: Proposition, focus: Focus, evidence: Evidence) -> float:
-    """From 1, for what the focus asks for most, to -1, for what it asks to leave out."""
-    if focus.is_by_content and not selection_of(focus).has(said):
-        return -1.0
-    weights, general = focus.weights, GENERAL.weights
-    regions = [weights.get(evidence.region(name) or "", 0.0) for name in (said.subject, said.target) if name]
-    by_region = min(regions) or fmean(regions)
-    weight = weights.get(said.kind, 0.0) + by_region * general[said.kind] / max(general.values())
-    weight /= max(*weights.values(), 0) or 1
-    if weight < 0 <= by_region and _is_either_kind(said):
-        return 0.5 if said.value in ACTIONS.values() else 0.0
-    return -1.0 if by_region < 0 and weight < 0 else min(max(weight, -1.0), 1.0)
-
-
-def chance(said: Proposition, others: Sequence[Evidence]) -> float:
-    """The credit that the proposition would get on another scene: what a blind guess is worth."""
-    supports = (other.check(said).support for other in others if other.knows(said.subject))
-    return sum(CREDITS.get(support, 0.0) for support in supports) / max(len(others), 1)
-
-
-def _amount(propositions: Iterable[Proposition], focus: Focus, evidence: Evidence) -> float:
-    """How much they tell of what the focus mainly asks for. It counts no words, so padding adds nothing."""
-    wanted = (said for said in propositions if relevance(said, focus, evidence) >= MAINLY)
-    return sum(OBJECT_SHARE if said.kind == "object" else 1 for said in wanted)
-
-
-def _useful(entries: Sequence[Entry], is_signed: bool) -> list[Proposition]:
-    """Those that earn something, in sentences with no fault."""
-    faults = ("invention", "contradiction", "repetition", *(["off_focus"] if is_signed else []))
-    faulty = {entry.proposition.sentence for entry in entries if not entry.terms.keys().isdisjoint(faults)}
-    return [said for said, _, terms in entries if terms.get(said.kind) and said.sentence not in faulty]
-
-
-def _is_unfinished(text: str) -> bool:
-    return any(
-        not line.rstrip("\"')*\u201d\u2019 ").endswith((".", "!", "?", ":"))
-        for line in text.splitlines()
-        if line.strip()
-    )
-
-
-def _is_either_kind(said: Proposition) -> bool:
-    """A part, an action or a count belongs in a caption of looks, and in one of positions too."""
-    return said.value == "have" or said.value in ACTIONS.values() or attribute_kind(said.value) == "number"
-
-
-def _is_charged(said: Proposition, support: Support) -> bool:
-    return support in _FALSE and not (support is Support.UNSUPPORTED and said.value in ACTIONS.values())
-
-
-def _idle_sentences(claims: Iterable[tuple[Proposition, Finding, float]], focus: Focus, is_signed: bool) -> set[int]:
-    """Those that say nothing both true and wanted of their objects, and something else. Naming them must not pay."""
-    idle, earning = set(), set()
-    for said, (support, _), weight in claims:
-        is_unwanted = weight < 0 or (weight == 0 and focus.weights.get(said.kind, 0) < 0)
-        if (is_unwanted and is_signed) or (said.value and _is_charged(said, support)):
-            idle.add(said.sentence)
-        elif weight > 0 and said.value and support in CREDITS:
-            earning.add(said.sentence)
-    return idle - earning
-
-
-def _entries(
-    propositions: Sequence[Proposition], focus: Focus, evidence: Evidence, others: Sequence[Evidence], is_signed: bool
-) -> Iterator[Entry]:
-    findings = [evidence.check(said) for said in propositions]
-    weights = [0.0 if said.is_denied else relevance(said, focus, evidence) for said in propositions]
-    is_new = [finding.fact not in (f.fact for f in findings[:n]) for n, finding in enumerate(findings)]
-    # An object may be named again, once for each new thing that its sentence says of it.
-    mentions = Counter(
-        (said.sentence, name)
-        for said, new in zip(propositions, is_new, strict=True)
-        if new and said.kind != "object"
-        for name in (said.subject, said.target)
-    )
-    idle = _idle_sentences(zip(propositions, findings, weights, strict=True), focus, is_signed)
-    named = set()
-    for said, (support, _), new, weight in zip(propositions, findings, is_new, weights, strict=True):
-        terms = {"off_focus": -weight} if weight < 0 else {}
-        if _is_charged(said, support):
-            terms[_FALSE[support]] = 1.0
-        if new and weight > 0:
-            credit = 0.0 if said.sentence in idle else CREDITS.get(support, 0.0)
-            terms |= {said.kind: weight * credit, "chance": weight * chance(said, others)}
-        elif not new and said.content in named:
-            mentions[said.sentence, said.subject] -= said.kind == "object"
-            if said.kind != "object" or mentions[said.sentence, said.subject] < 0:
-                terms["repetition"] = 1.0
-        if not said.is_denied:
-            named.add(said.content)
-        yield Entry(said, support, terms)
+        return score_claims(captions, parsed, focus, evidence, others, self._weights)

@@ -20,7 +20,7 @@ from focus_pl.rewards.scene.match import match_objects
 from focus_pl.rewards.scene.parse import ParsedCaption, parse_captions
 from focus_pl.rewards.scene.presets import PRESETS, AttributeMean, NoRelation, ObjectScore, PresetName, RegionMatching
 from focus_pl.rewards.scene.selected import Objects, split_objects
-from focus_pl.rewards.scene.weights import Weighting, checked_costs, checked_penalty
+from focus_pl.rewards.weights import Weighting, checked_costs, checked_penalty
 from focus_pl.scene import REGIONS, Scene
 
 LEFT_OUT = "left_out"  # the component for all that a focus by content does not select

@@ -16,8 +16,8 @@ from focus_pl.errors import UserError
 from focus_pl.focus import BUILT_IN, content_focus, find_focus
 from focus_pl.language.pipelines import DEFAULT_PIPELINE
 from focus_pl.rewards import GroundedReward
+from focus_pl.rewards.claims import CREDITS, chance
 from focus_pl.rewards.scene.evidence import evidence_of
-from focus_pl.rewards.scene.grounded import CREDITS, chance
 from focus_pl.scene import Scene, SceneObject
 from tests.helpers import ROOT, curve
 

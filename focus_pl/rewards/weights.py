@@ -1,4 +1,4 @@
-"""The settings that the scene reward and the grounded one share."""
+"""The settings that several rewards share."""
 
 import math
 from collections.abc import Collection, Mapping

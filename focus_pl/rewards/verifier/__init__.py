@@ -1,0 +1,1 @@
+"""The reward for photographs with no labels: a verifier checks each claim against the image."""

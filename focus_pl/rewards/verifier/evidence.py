@@ -1,0 +1,90 @@
+"""What a verifier says of one image, about the propositions that it was asked."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from focus_pl.focus import Focus
+from focus_pl.judges.verifiers import HOLDS, PRESENT, SURE
+from focus_pl.language.grammar import be, existence
+from focus_pl.language.nouns import is_kind, is_same
+from focus_pl.language.propositions import Proposition
+from focus_pl.language.selection import selection_of
+from focus_pl.language.statements import claim
+from focus_pl.rewards.claims import Finding, Support
+from focus_pl.scene import REGIONS, Region
+
+Ask = Callable[[Iterable[str]], Mapping[str, float]]
+
+MARGIN = 0.1  # by which one region must be likelier than the other
+PLACES = {"foreground": "close to the camera", "background": "far away"}  # small models know these words better
+
+
+def placement(name: str, region: Region) -> str:
+    return f"The {name} {be(name)} {PLACES[region]}."
+
+
+def names_in(said: Proposition) -> list[str]:
+    return [name for name in (said.subject, said.target) if name]
+
+
+class VerifiedEvidence:
+    """An object whose region the verifier cannot tell is taken to be in `asked`, the one that the focus asks for."""
+
+    def __init__(
+        self, answers: Mapping[str, float], propositions: Sequence[Proposition], asked: Region | None = None
+    ) -> None:
+        self._answers, self._asked = answers, asked
+        self._names = sorted({name for said in propositions for name in names_in(said) if self.knows(name)})
+        self.facts = [said for said in propositions if self.check(said).support is Support.VERIFIED]
+
+    @classmethod
+    def of_group(cls, ask: Ask, propositions: Sequence[Proposition], focus: Focus) -> "VerifiedEvidence":
+        """One round of questions, which share their image."""
+        names = list(dict.fromkeys(name for said in propositions for name in names_in(said)))
+        questions = [*map(existence, [*selection_of(focus).only.objects, *names]), *map(claim, propositions)]
+        weights = {region: focus.weights.get(region, 0.0) for region in REGIONS}
+        if any(weights.values()):
+            questions += [placement(name, region) for name in names for region in REGIONS]
+        asked = max(REGIONS, key=weights.__getitem__)
+        return cls(ask(questions), propositions, asked if weights[asked] > 0 else None)
+
+    @classmethod
+    def of_other(cls, ask: Ask, propositions: Sequence[Proposition]) -> "VerifiedEvidence":
+        """Another image has few of the objects, so they are asked for first, and then only what is said of those."""
+        objects = cls(found := ask(existence(name) for said in propositions for name in names_in(said)), ())
+        possible = [said for said in propositions if all(map(objects.knows, names_in(said)))]
+        return cls({**found, **ask(map(claim, possible))}, possible)
+
+    def probability(self, said: Proposition) -> float:
+        """No higher than that of its objects."""
+        return min(self._answers.get(text, 0.0) for text in (claim(said), *map(existence, names_in(said))))
+
+    def check(self, said: Proposition) -> Finding:
+        probability = self.probability(said)
+        if said.is_denied:
+            return Finding(
+                Support.CONTRADICTED if probability >= PRESENT else Support.PLAUSIBLE, ("not", *said.content)
+            )
+        names = [*map(self._narrowest, names_in(said))]
+        # A relation is one fact in both directions, and under any predicate.
+        fact = (*sorted(names), "related") if said.target else (*names, said.value)
+        if probability >= HOLDS:
+            return Finding(Support.VERIFIED if probability >= SURE else Support.UNSUPPORTED, fact)
+        return Finding(Support.INVENTED if said.kind == "object" else Support.CONTRADICTED, said.content)
+
+    def knows(self, name: str) -> bool:
+        return self._answers.get(existence(name), 0.0) >= HOLDS
+
+    def lacks(self, names: Sequence[str]) -> bool:
+        return bool(names) and all(self._answers[existence(name)] < PRESENT for name in names)
+
+    def region(self, name: str) -> Region | None:
+        front, back = (self._answers.get(placement(name, region), 0.0) for region in REGIONS)
+        if name == "background" or back - front >= MARGIN:
+            return "background"
+        return "foreground" if front - back >= MARGIN else self._asked
+
+    def _narrowest(self, name: str) -> str:
+        """A dog that is also called a puppy and an animal is one thing."""
+        meant = [other for other in self._names if is_same(name, other) or is_kind(other, name)]
+        narrow = [one for one in meant if not any(is_kind(two, one) and not is_same(one, two) for two in meant)]
+        return min(narrow or meant, default=name)
