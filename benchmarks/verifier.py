@@ -8,9 +8,8 @@ from pathlib import Path
 
 from scipy.stats import mannwhitneyu
 
-from focus_pl.captioner import Captioner
-from focus_pl.captioner.verification import PRESENT
 from focus_pl.data.data_file import DataFile
+from focus_pl.judges.verifiers import PRESENT, ModelVerifier, Verifier
 from focus_pl.language.grammar import existence
 
 KINDS = {"people": "person", "animals": "animal", "vehicles": "vehicle"}  # COCO labels these in full
@@ -37,12 +36,11 @@ def coco_kinds(path: Path) -> Iterator[Labelled]:
             yield image["file_name"], "kinds", existence(word), (image["id"], kind) in present
 
 
-def scores(captioner: Captioner, claims: Sequence[Labelled], images: Path) -> dict[tuple[str, bool], list[float]]:
-    model, found = captioner.model, defaultdict(list)
-    model.place()
+def scores(verifier: Verifier, claims: Sequence[Labelled], images: Path) -> dict[tuple[str, bool], list[float]]:
+    found = defaultdict(list)
     for image in dict.fromkeys(claim[0] for claim in claims):
         own = [claim for claim in claims if claim[0] == image]
-        answers = model.verify(model.encoded(images / image), [text for _, _, text, _ in own])
+        answers = verifier.verify(images / image, [text for _, _, text, _ in own])
         for (_, kind, _, is_true), answer in zip(own, answers, strict=True):
             found[kind, is_true].append(answer)
     return found
@@ -53,15 +51,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="The folder that scripts/photographs.py wrote.")
     parser.add_argument("--claims", type=Path, help="JSON Lines of image, kind, text and true, about GQA's images.")
     parser.add_argument("--kinds", action="store_true", help="Ask for people, animals and vehicles on COCO.")
-    parser.add_argument("--model", default="runs/experiment/medium/adapter")
+    parser.add_argument("--model", default="focus-medium")
     parser.add_argument("--dtype")
     options = parser.parse_args()
-    captioner, figures = Captioner(options.model, dtype=options.dtype), {}
+    verifier, figures = ModelVerifier(options.model, dtype=options.dtype), {}
     if options.claims:
-        found = scores(captioner, list(labelled_claims(options.claims)), options.data / "gqa/images")
+        found = scores(verifier, list(labelled_claims(options.claims)), options.data / "gqa/images")
         figures["area under the ROC curve"] = {k: area_under_curve(found[k, True], found[k, False]) for k, _ in found}
     if options.kinds:
-        found = scores(captioner, list(coco_kinds(options.data / "coco/instances.json")), options.data / "coco/images")
+        found = scores(verifier, list(coco_kinds(options.data / "coco/instances.json")), options.data / "coco/images")
         for name, own in (("absent", found["kinds", False]), ("present", found["kinds", True])):
             figures[f"kinds that are {name}"] = {"asked": len(own), "said none": sum(each < PRESENT for each in own)}
     print(json.dumps({"model": options.model, **figures}, indent=1))

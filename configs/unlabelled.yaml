@@ -14,7 +14,7 @@ model:
     loss: dapo
     span_weight: 2.5  # each claim's reward goes to its own words
     group_size: 8
-    temperature: 0.8
+    temperature: 0.7
     max_new_tokens: 64
 data:
   class_path: focus_pl.datamodules.CompreCapDataModule

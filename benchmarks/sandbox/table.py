@@ -19,6 +19,8 @@ TITLES = {
     "upweighted": "Upweighted",
     "fixed": "Fixed weights",
     "grounded": "The grounded reward",
+    "verifier": "The verifier's reward",
+    **{f"noise-{noise}": f"The same, with {noise:.0%} of answers wrong" for noise in (0.1, 0.2, 0.3)},
     "trl": "Signed weights, by TRL",
     "shuffled": "Control: shuffled rewards",
     "blank": "Control: blank images",

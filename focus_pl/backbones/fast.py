@@ -14,10 +14,10 @@ from torch.utils.checkpoint import checkpoint
 
 from focus_pl.backbones import attention
 from focus_pl.backbones.features import FeatureCache
-from focus_pl.backbones.packing import PackedSequence, end_to_end, pack
+from focus_pl.backbones.packing import PackedSequence, Prefix, after, end_to_end, pack, recording
 from focus_pl.backbones.policy import AnswerSequence, Completed, ImageSource, Policy
 from focus_pl.backbones.template import common_prefix
-from focus_pl.data.images import open_image
+from focus_pl.data.read_ahead import ReadAhead, file_stamp
 
 FEATURE_CACHE_BYTES = 1 << 30
 QUESTION_TOKENS = 1024  # in a pass, besides the image's
@@ -81,7 +81,7 @@ class FastPolicy(Policy[Prompt]):
             # The same frequencies within the model's window, without reading each position on the host.
             self.decoder.rotary_emb.rope_type = "default"
         self._images: LRUCache[tuple[object, ...], Prompt] = LRUCache(FEATURE_CACHE_BYTES, _size)
-        self._features = FeatureCache()
+        self._features, self._reader = FeatureCache(), ReadAhead()
 
     @abstractmethod
     def image_features(self, pixels: dict[str, Tensor]) -> Any:
@@ -90,20 +90,32 @@ class FastPolicy(Policy[Prompt]):
     def image_positions(self, ids: Tensor, pixels: dict[str, Tensor]) -> Tensor:
         return torch.arange(len(ids), device=ids.device)[None]
 
+    def read_ahead(self, images: Sequence[ImageSource]) -> None:
+        self._reader.expect(
+            image for image in images if isinstance(image, Path) and self._key(image) not in self._images
+        )
+
     def prompt(self, image: ImageSource | Prompt, text: str) -> Prompt:
         return self.encoded(image).extended(self.template.question_ids(text))
 
-    def answer_log_probs(self, image: ImageSource | Prompt, texts: Sequence[str], answers: Sequence[str]) -> Tensor:
+    def answer_log_probs(
+        self, image: ImageSource | Prompt, texts: Sequence[str], answers: Sequence[str], prefix: Prefix | None = None
+    ) -> Tensor:
         """The questions are packed behind the image, and behind the words that they all open with."""
         shared, own = self.template.first_difference(answers)
         questions = [self.template.question_ids(text) + shared for text in texts]
-        opening = common_prefix(questions)
-        prompt, rows = self.encoded(image).extended(opening), [ids[len(opening) :] for ids in questions]
-        found = []
+        opening, encoded = common_prefix(questions), self.encoded(image)
+        prompt, rows = encoded.extended(opening), [ids[len(opening) :] for ids in questions]
+        prefix, found = {} if prefix is None else prefix, []
         for part in pack(list(map(len, rows)), QUESTION_TOKENS):
             packed, whole = self._packed(prompt, rows[part])
-            last = [len(prompt) + end - 1 for end in accumulate(map(len, rows[part]))]
-            found.append(self.log_distribution(self.logits(self.hidden(self.embed([whole]), packed)[0, last]), 1.0))
+            if len(prefix) == len(self.decoder.layers):
+                ids, positions = whole.ids[None, len(encoded) :], whole.positions[:, None, len(encoded) :]
+                hidden = self.hidden(DecoderInput(self.embed_tokens(ids), positions), after(prefix, packed))
+            else:
+                hidden = self.hidden(self.embed([whole]), recording(packed, prefix, len(encoded)))
+            ends = list(accumulate(map(len, rows[part])))
+            found.append(self.log_distribution(self.logits(hidden[0, [end - ends[-1] - 1 for end in ends]]), 1.0))
         return torch.cat(found)[:, own]
 
     def prompt_ids(self, prompt: Prompt) -> list[int]:
@@ -176,7 +188,7 @@ class FastPolicy(Policy[Prompt]):
 
     def unencoded_prompt(self, image: ImageSource) -> Prompt:
         """The prompt up to the user's text, with the image still as pixels."""
-        pixels = self.process(open_image(image), self.template.before, image)
+        pixels = self.process(self._reader.open(image), self.template.before, image)
         ids = pixels.pop("input_ids")[0]
         return Prompt(ids, self.image_positions(ids, pixels), pixels)
 
@@ -193,9 +205,7 @@ class FastPolicy(Policy[Prompt]):
             return image
         if self.follows_trained_vision or any(w.requires_grad for module in self.vision for w in module.parameters()):
             return self.unencoded_prompt(image)
-        stamp = _stamp(image)
-        key = stamp and (stamp, self.device, self.dtype, torch.is_autocast_enabled(self.device.type))
-        if key and key in self._images:
+        if (key := self._key(image)) and key in self._images:
             return self._images[key]
         prompt = self.unencoded_prompt(image)
         # Validation fills the cache too, and training cannot use a tensor made in inference mode.
@@ -206,13 +216,9 @@ class FastPolicy(Policy[Prompt]):
             self._images[key] = prompt
         return prompt
 
-
-def _stamp(image: ImageSource) -> tuple[object, ...] | None:
-    """It changes with a file's content, even under a rename or a copy that keeps the time of the last edit."""
-    if not (isinstance(image, Path) and image.exists()):
-        return None
-    stat = image.stat()
-    return image, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    def _key(self, image: ImageSource) -> tuple[object, ...] | None:
+        stamp = file_stamp(image)
+        return stamp and (stamp, self.device, self.dtype, torch.is_autocast_enabled(self.device.type))
 
 
 def _size(prompt: Prompt) -> int:

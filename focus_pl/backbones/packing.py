@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from focus_pl.backbones.attention import Attend, Partial, attention
 
@@ -27,6 +28,29 @@ def end_to_end(attends: Sequence[Attend], lengths: Sequence[int]) -> Attend:
         return torch.cat([own(layer, q, k, v, scale).transpose(1, 2) for own, q, k, v in sequences], 1).transpose(1, 2)
 
     return attends[0] if len(attends) == 1 else attend
+
+
+Prefix = dict[int, tuple[Tensor, Tensor]]
+"""Each layer's keys and values for the first tokens of a sequence."""
+
+
+def recording(attend: Attend, prefix: Prefix, length: int) -> Attend:
+    def record(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        prefix[layer] = key[:, :, :length].clone(), value[:, :, :length].clone()
+        return attend(layer, query, key, value, scale)
+
+    return record
+
+
+def after(prefix: Prefix, attend: Attend) -> Attend:
+    """For a pass over the rest of the sequence alone. The prefix gets empty queries, whose outputs are dropped."""
+
+    def go_on(layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        keys, values = (torch.cat(parts, dim=2) for parts in zip(prefix[layer], (key, value), strict=True))
+        known = keys.shape[2] - key.shape[2]
+        return attend(layer, pad(query, (0, 0, known, 0)), keys, values, scale)[:, :, known:]
+
+    return go_on
 
 
 class PackedSequence:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from focus_pl.backbones.cpu_linear import use_cpu_linear
+from focus_pl.backbones.packing import Prefix
 from focus_pl.backbones.template import Template
 from focus_pl.data.images import open_image
 from focus_pl.errors import UserError, first_line
@@ -80,12 +81,20 @@ class Policy(nn.Module, ABC, Generic[P]):
     def prompt(self, image: ImageSource, text: str) -> P:
         """Build the chat prompt."""
 
+    def read_ahead(self, images: Sequence[ImageSource]) -> None:
+        """These will be asked for next, in this order."""
+
     def encoded(self, image: ImageSource) -> Any:
         """What `prompt` and `answer_log_probs` take in the image's place, so that they share the work on it."""
         return open_image(image)
 
-    def answer_log_probs(self, image: Any, texts: Sequence[str], answers: Sequence[str]) -> Tensor:
-        """[texts, answers]: the log-probability of the first token in which the answers differ."""
+    def answer_log_probs(
+        self, image: Any, texts: Sequence[str], answers: Sequence[str], prefix: Prefix | None = None
+    ) -> Tensor:
+        """[texts, answers]: the log-probability of the first token in which the answers differ.
+
+        An empty `prefix` may be filled with the work on the image, which a later call with it then spares.
+        """
         shared, own = self.template.first_difference(answers)
         sequences = ((self.prompt(image, text), [[*shared, token] for token in own]) for text in texts)
         return torch.stack([self.log_probs([each], 1.0).view(len(own), -1)[:, -1] for each in sequences])

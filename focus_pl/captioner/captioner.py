@@ -22,7 +22,7 @@ from focus_pl.chat import Chat
 from focus_pl.data.images import open_image
 from focus_pl.engines import greedy
 from focus_pl.errors import UserError, first_line, require
-from focus_pl.focus import Focus, FocusTable, as_table, find_focus, resolve_focuses
+from focus_pl.focus import BUILT_IN, Focus, FocusTable, as_table, find_focus, lookup_focus, resolve_focuses
 from focus_pl.poca import Patch, Pyramid, pyramid_captions
 from focus_pl.poca.patches import split
 
@@ -108,6 +108,12 @@ class Captioner:
     def focus(self, focus: str | Focus) -> Focus:
         return find_focus(focus, self._focuses) if isinstance(focus, str) else focus
 
+    def focuses_in(self, names: str) -> list[Focus]:
+        """A focus, or else several with commas between, or `all` for the built-in five."""
+        several = BUILT_IN if names == "all" else [name.strip() for name in names.split(",")]
+        own = [names] if lookup_focus(names, self._focuses) else dict.fromkeys(several)
+        return [replace(self.focus(name), name=name) for name in own]
+
     def caption(self, image: ImageLike, focus: str | Focus = "general") -> str:
         return _alone(self.caption_all([image], focus))
 
@@ -137,7 +143,7 @@ class Captioner:
         """A caption or an error for each request, in order. Every caption is made here."""
         waiting = ((image, Focus(own, own, {}) if isinstance(own, str) else own) for image, own in requests)
         while batch := list(islice(waiting, self._batch_size)):
-            self.model.place()
+            self.model.prepare([] if pyramid else [image for image, _ in batch])
             if pyramid and pyramid.merge == "verified":
                 yield from (own for request in batch for own in self._with_patches(request, pyramid))
             elif pyramid:
@@ -148,8 +154,8 @@ class Captioner:
                 yield from _for_usable(batch, self._prepared, partial(plain, self.model))
 
     def _prepared(self, image: ImageSource, focus: Focus) -> Prepared:
-        encoded, verifier = self.model.encoded(image), self._verifier or self.model
-        verify = partial(verifier.verify, encoded if verifier is self.model else verifier.encoded(image))
+        encoded, judge = self.model.encoded(image), self._verifier or self.model
+        verify = judge.verifier(encoded if judge is self.model else judge.encoded(image))
         return Prepared(Ask(self.model.prompt(encoded, focus.prompt), self._bans(focus)), focus, verify)
 
     def _bans(self, focus: Focus) -> Bans:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -12,9 +12,11 @@ from PIL.Image import Image
 
 from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.backbones.loading import LoadedPolicy
+from focus_pl.backbones.packing import Prefix
 from focus_pl.backbones.policy import ImageSource
 from focus_pl.captioner.bans import Bans
 from focus_pl.captioner.caption import Caption
+from focus_pl.captioner.verification import Verify
 from focus_pl.chat import Chat, ChatError, Conversation
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
 from focus_pl.chat.replies import answer_or_error, policy_reply
@@ -41,11 +43,11 @@ class Model(Protocol):
     focuses: FocusTable  # that it was trained on
     trained_on: ImageHashes
 
-    def place(self) -> None:
-        """Move to the device. This waits for the first image, so that a run with none left keeps the GPU free."""
+    def prepare(self, images: Sequence[ImageSource]) -> None:
+        """These come next. Only now does it move to the device, so that a run with none left keeps the GPU free."""
 
     def encoded(self, image: ImageSource) -> Any:
-        """The image, as `prompt` and `verify` take it."""
+        """The image, as `prompt` and `verifier` take it."""
 
     def prompt(self, image: Any, text: str) -> Any:
         """One image and one text, in the model's own form."""
@@ -53,8 +55,7 @@ class Model(Protocol):
     def drafts(self, asks: Sequence[Ask], count: int) -> Iterator[list[Caption] | ChatError]:
         """Up to `count` for each, the greedy one first. It raises a UserError if the model can write no more."""
 
-    def verify(self, image: Any, claims: Sequence[str]) -> list[float]:
-        """The probability that each is true."""
+    def verifier(self, image: Any) -> Verify: ...
 
 
 class LocalModel(Model):
@@ -76,8 +77,10 @@ class LocalModel(Model):
             "repetition_penalty": sampling.repetition_penalty,
         }
 
-    def place(self) -> None:
+    def prepare(self, images: Sequence[ImageSource]) -> None:
         self._policy.to(self._device)
+        with self._precision():
+            self._policy.read_ahead(images)
 
     def encoded(self, image: ImageSource) -> Any:
         with self._precision():
@@ -94,9 +97,14 @@ class LocalModel(Model):
             captions = [Caption(r.text, r.finished, len(each.ids)) for r, each in own if not isinstance(r, ChatError)]
             yield replies[0] if isinstance(replies[0], ChatError) else captions
 
-    def verify(self, image: Any, claims: Sequence[str]) -> list[float]:
-        with self._precision():
-            return ask_policy(self._policy, image, claims)
+    def verifier(self, image: Any) -> Verify:
+        prefix = Prefix()
+
+        def verify(claims: Sequence[str]) -> list[float]:
+            with self._precision():
+                return ask_policy(self._policy, image, claims, prefix)
+
+        return verify
 
     def _sample(self, asks: Sequence[Ask], count: int) -> list[list[Completion]]:
         """Banned words of one token cannot be drawn. If a longer one is, its first token is banned for a new try."""
@@ -152,7 +160,7 @@ class ChatModel(Model):
         self._chat, self._max_pixels = chat, max_pixels
         warn_if_remote(chat)
 
-    def place(self) -> None:
+    def prepare(self, images: Sequence[ImageSource]) -> None:
         pass
 
     def encoded(self, image: ImageSource) -> Image:
@@ -165,5 +173,5 @@ class ChatModel(Model):
         for reply in map(answer_or_error, self._chat.submit([ask.prompt for ask in asks])):
             yield reply if isinstance(reply, ChatError) else [Caption(reply.text, reply.finished)]
 
-    def verify(self, image: Image, claims: Sequence[str]) -> list[float]:
-        return ask_chat(self._chat, image, claims)
+    def verifier(self, image: Image) -> Verify:
+        return partial(ask_chat, self._chat, image)

@@ -30,15 +30,12 @@ def plain(model: Model, requests: Sequence[Prepared]) -> Iterator[Caption | Chat
 
 
 def verified(model: Model, verification: Verification, requests: Sequence[Prepared]) -> Iterator[Caption | ChatError]:
-    written = model.drafts([own.ask for own in requests], verification.drafts)
-    for request, drafts in zip(requests, written, strict=True):
-        try:
-            caption = absence(request.focus, request.verify)
-            caption = caption or caption_of(verification.choose(_candidates(request, drafts)))
-        except ChatError as error:
-            yield error
-        else:
-            yield cleared(caption if caption.text else _unchecked(drafts), request.ask.bans)
+    absences = list(map(_absence, requests))  # first, since a request for what is not there needs no drafts
+    asks = [request.ask for request, found in zip(requests, absences, strict=True) if not found]
+    written = model.drafts(asks, verification.drafts)
+    for request, found in zip(requests, absences, strict=True):
+        caption = found or _checked(request, next(written), verification)
+        yield caption if isinstance(caption, ChatError) else cleared(caption, request.ask.bans)
 
 
 def with_patches(
@@ -63,6 +60,21 @@ def cleared(caption: Caption, bans: Bans) -> Caption:
             patch.own, patch.caption = bans.cleared(patch.own), bans.cleared(patch.caption)
         caption.patches.caption = text
     return caption if text == caption.text else caption.cut_to(text)
+
+
+def _absence(request: Prepared) -> Caption | ChatError | None:
+    try:
+        return absence(request.focus, request.verify)
+    except ChatError as error:
+        return error
+
+
+def _checked(request: Prepared, drafts: list[Caption] | ChatError, verification: Verification) -> Caption | ChatError:
+    try:
+        caption = caption_of(verification.choose(_candidates(request, drafts)))
+    except ChatError as error:
+        return error
+    return caption if caption.text else _unchecked(drafts)
 
 
 def _candidates(request: Prepared, drafts: list[Caption] | ChatError) -> list[Candidate]:

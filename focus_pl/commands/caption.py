@@ -4,8 +4,10 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
+from copy import copy
 from dataclasses import replace
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from jsonargparse import Namespace
@@ -41,7 +43,9 @@ def _parser() -> Parser:
     parser.add_argument(
         "--chat", type=pyramid_options.ChatChoice, help="A vision model instead: a Chat's class_path and init_args."
     )
-    parser.add_argument("--focus", type=str, default="general", help="What the captions stress.")
+    parser.add_argument(
+        "--focus", type=str, default="general", help="What the captions stress. For several, use commas, or all."
+    )
     several = "Repeat it, or use commas, for several."
     parser.add_argument("--only", action="append", default=[], help=f"What to describe, such as clothing. {several}")
     parser.add_argument("--without", action="append", default=[], help=f"What to leave out, such as people. {several}")
@@ -88,35 +92,42 @@ def run(argv: Sequence[str]) -> None:
     source = pyramid_options.chat_of("chat", options.chat) or options.model or DEMO_MODEL
     verify = verification_of(options) or options.review
     captioner = Captioner(source, verify=verify, ban=entries(options.ban), **{name: options[name] for name in names})
-    focus = captioner.focus(options.focus)
-    focus = replace(
-        focus, name=options.focus, prompt=PROMPTS.get(options.prompt, options.prompt or focus.prompt).strip()
-    )
-    wording = Wording(focus, options.prompt, pyramid, options.prefix, options.max_words, options.patches)
+    focuses = captioner.focuses_in(options.focus)
+    is_several = len(focuses) > 1
+    require(not (is_several and files), "--sidecar and --metadata hold one caption an image; give one --focus")
+    require(not (is_several and options.prompt), "--prompt replaces the prompt of one --focus, and not of several")
+    prompt = PROMPTS.get(options.prompt, options.prompt)
+    shared = options.prompt, pyramid, options.prefix, options.max_words, options.patches
+    wordings = [Wording(replace(focus, prompt=(prompt or focus.prompt).strip()), *shared) for focus in focuses]
+    outputs = [output and copy(output) for _ in focuses]
 
-    captions = failures = cut_off = 0
-    held: dict[Path, Line] = {}
-    with closing(caption_files(captioner, images, wording, files, output)) as results:
-        for image, line in results:
+    captions = cut_off = 0
+    held: dict[tuple[Path, str], Line] = {}
+    failures: set[Path] = set()
+    with ExitStack() as stack:
+        # The focuses take turns, so that each finds its images already encoded.
+        turns = (caption_files(captioner, images, w, files, own) for w, own in zip(wordings, outputs, strict=True))
+        results = chain.from_iterable(zip_longest(*(stack.enter_context(closing(own)) for own in turns)))
+        for image, line in filter(None, results):
             if isinstance(line, UserError):
-                failures += 1
-                _tell("Skipped", str(line) if str(image) in str(line) else f"{image}: {line}")
+                if image not in failures:
+                    _tell("Skipped", str(line) if str(image) in str(line) else f"{image}: {line}")
+                failures.add(image)
                 continue
             captions, cut_off = captions + 1, cut_off + line["cut_off"]
             if options.review:
-                held[image] = line
+                held[image, line["focus"]] = line
             else:
-                tqdm.write(json.dumps(line) if options.json else _shown(line), file=sys.stdout)
+                tqdm.write(json.dumps(line) if options.json else _shown(line, is_several), file=sys.stdout)
             if line["cut_off"]:
                 _tell("Cut off", str(image))
     if options.review:
-        for line in sorted(
-            ((output.known if output else {}) | held).values(), key=lambda own: own.get("confidence", 0)
-        ):
-            print(json.dumps(line) if options.json else _shown(line | {"caption": _with_doubts(line)}))
+        known = {(image, line["focus"]): line for own in filter(None, outputs) for image, line in own.known.items()}
+        for line in sorted((known | held).values(), key=lambda own: own.get("confidence", 0)):
+            print(json.dumps(line) if options.json else _shown(line | {"caption": _with_doubts(line)}, is_several))
     if cut_off:
         log.warning("%d of %d captions were cut off in mid-sentence. %s.", cut_off, captions, _remedy(options))
-    require(not failures, f"{failures} of {len(images)} images could not be captioned")
+    require(not failures, f"{len(failures)} of {len(images)} images could not be captioned")
 
 
 def parse(argv: Sequence[str]) -> Namespace:
@@ -168,8 +179,9 @@ def _with_doubts(line: Line) -> str:
     return marked(line["caption"], [Sentence(**own) for own in line.get("sentences", ())])
 
 
-def _shown(record: Line) -> str:
-    lines = [printable(f"{record['image']}: {record['caption']}")]
+def _shown(record: Line, with_focus: bool) -> str:
+    focus = f" ({record['focus']})" if with_focus else ""
+    lines = [printable(f"{record['image']}{focus}: {record['caption']}")]
     for patch in record.get("patches", ()):
         indent, name = "  " * (len(patch["path"]) + 1), patch["path"][-1] if patch["path"] else "whole"
         lines.append(f"{indent}{name} {list(patch['box'])}: {printable(patch['own'])}")

@@ -25,13 +25,17 @@ from focus_pl.rewards.scene.presets import PRESETS
 
 _REWARDS = {name: ["--reward=focus_pl.rewards.SceneReward", f"--reward.preset={name}"] for name in PRESETS}
 _REWARDS["grounded"] = ["--reward=focus_pl.rewards.GroundedReward"]
+_REWARDS["verifier"] = ["--reward=focus_pl.rewards.VerifierReward"]
 
 
 def _parser() -> Parser:
     parser = Parser(prog=f"{Path(sys.argv[0]).name} score", description="Explain the reward of given captions.")
-    parser.add_argument("--scenes", type=Path, required=True, help="Scene graphs. No images are needed.")
-    parser.add_argument("--images", type=Path, help="Their folder, if an extra reward looks at the images.")
+    parser.add_argument(
+        "--scenes", type=Path, help="Scene graphs. The verifier's reward needs them only to be audited."
+    )
+    parser.add_argument("--images", type=Path, help="A folder, or one image, for a reward that looks at the images.")
     parser.add_argument("--captions", type=Path, help="JSON, JSON Lines or CSV. Null audits the reward's shortcuts.")
+    parser.add_argument("--caption", type=str, help="In place of --captions: one text, for each image.")
     parser.add_argument("--focus", type=str, help="The focus for all captions. Null is each one's own, or general.")
     parser.add_argument("--preset", type=str, help=f"Chooses the reward: {', '.join(_REWARDS)}.")
     parser.add_argument("--json", action="store_true", help="Print one line of JSON a caption.")
@@ -45,17 +49,19 @@ def _parser() -> Parser:
 def run(argv: Sequence[str]) -> None:
     parser = _parser()
     options = parser.parse_args(_with_preset(list(with_configs_read(argv, _for_scoring))))
+    require(options.captions is None or options.caption is None, "give --captions or --caption, and not both")
     quiet_libraries()
     with unwrapped_errors():
         built = parser.instantiate(options)
-    require(isinstance(built.get("reward"), AnyReward), "score explains SceneReward and GroundedReward, and no other")
+    explained = "SceneReward, GroundedReward and VerifierReward"
+    require(isinstance(built.get("reward"), AnyReward), f"score explains {explained}, and no other")
     report = score_report(
         built.reward,
         built.extra_rewards,
         scenes_path=options.scenes,
         cleaning=Cleaning(**options.cleaning),
         images=options.images,
-        captions=options.captions,
+        captions=options.captions or options.caption,
         focuses=resolve_focuses(options.focuses),
         focus=options.focus,
         as_json=options.json,

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,17 +13,20 @@ from PIL.Image import Image
 
 from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.backbones.loading import DEFAULT_CAPTIONER, LoadedPolicy, load_policy
+from focus_pl.backbones.packing import Prefix
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.precision import inference_device, inference_dtype, place_for_training
 from focus_pl.chat import Chat, ChatError, Conversation
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
 from focus_pl.chat.replies import answered
+from focus_pl.data.read_ahead import file_stamp
 from focus_pl.focus import NO, YES, claim_prompt
 from focus_pl.utils.seeds import digest
 
 SURE = 0.8  # the probability from which a claim is taken as true
 HOLDS = 0.6  # and that below which it is taken as false
 PRESENT = 0.5  # below this, a thing is said to be absent
+PREFIXES = 12  # images that the embedded verifier has read, and need not read again
 
 
 class Verifier(ABC):
@@ -65,6 +68,7 @@ class ModelVerifier(Verifier):
         dtype: Literal["float32", "bfloat16"] | None = None,
     ) -> None:
         self._source, self._device, self._dtype = source, device, dtype
+        self._prefix = lru_cache(PREFIXES)(lambda _: Prefix())
 
     @property
     def name(self) -> str:
@@ -81,7 +85,7 @@ class ModelVerifier(Verifier):
     def verify(self, image: Path, claims: Sequence[str]) -> list[float]:
         policy, autocast = self._loaded.policy, self._loaded.autocast
         with torch.autocast(policy.device.type, autocast, enabled=bool(autocast)):
-            return ask_policy(policy, image, claims)
+            return ask_policy(policy, image, claims, self._prefix(file_stamp(image)))
 
     @cached_property
     def _loaded(self) -> LoadedPolicy:
@@ -129,8 +133,8 @@ class ChatVerifier(Verifier):
 
 
 @torch.no_grad()
-def ask_policy(policy: Policy, image: Any, claims: Sequence[str]) -> list[float]:
-    log_probs = policy.answer_log_probs(image, list(map(claim_prompt, claims)), [YES, NO])
+def ask_policy(policy: Policy, image: Any, claims: Sequence[str], prefix: Prefix) -> list[float]:
+    log_probs = policy.answer_log_probs(image, list(map(claim_prompt, claims)), [YES, NO], prefix)
     return log_probs.softmax(-1)[:, 0].tolist()
 
 

@@ -1,7 +1,7 @@
 """`score` with no captions: a reward-hacking audit. Can a shortcut beat a faithful caption?"""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -35,10 +35,15 @@ class Contest(NamedTuple):
 
 
 def audit(
-    reward: Reward, scenes: Sequence[Scene], focuses: Sequence[Focus], as_json: bool, tally: Tally
+    reward: Reward,
+    scenes: Sequence[Scene],
+    paths: Mapping[str, Path],
+    focuses: Sequence[Focus],
+    as_json: bool,
+    tally: Tally,
 ) -> Iterator[str]:
     contests = []
-    for contest in _contests(reward, scenes, focuses, tally):
+    for contest in _contests(reward, scenes, paths, focuses, tally):
         contests.append(contest)
         if as_json:
             yield json.dumps(contest._asdict() | {"winner": contest.winner})
@@ -47,13 +52,15 @@ def audit(
         yield _report(contests)
 
 
-def _contests(reward: Reward, scenes: Sequence[Scene], focuses: Sequence[Focus], tally: Tally) -> Iterator[Contest]:
+def _contests(
+    reward: Reward, scenes: Sequence[Scene], paths: Mapping[str, Path], focuses: Sequence[Focus], tally: Tally
+) -> Iterator[Contest]:
     """One with a failed verdict is left out, and the tally has it."""
     commonest = commonest_objects(scenes)
     for scene in tqdm(scenes, "Auditing", leave=False, unit="scene"):
         for focus in focuses:
             captions = audit_captions(scene, focus, commonest)
-            example = Example(scene, Path(scene.image), focus)
+            example = Example(scene, paths.get(scene.image, Path(scene.image)), focus)
             scores = reward.score_group(example, list(captions.values()), tally) if captions else []
             rewards = {name: s.reward for name, s in zip(captions, scores, strict=True) if s.reward is not None}
             if captions and len(rewards) == len(captions):

@@ -7,19 +7,22 @@ from focus_pl.judges import Question
 from focus_pl.language.nouns import normal_name
 from focus_pl.language.selection import selection_of
 from focus_pl.reports.display import paragraph, printable, table
+from focus_pl.rewards.base import Score
 from focus_pl.rewards.claims import ClaimScore
 from focus_pl.rewards.scene.match import Match
 from focus_pl.rewards.scene.reward import LEFT_OUT, SceneScore
 from focus_pl.rewards.sum import SumScore
+from focus_pl.rewards.verifier.reward import VerifierScore
 from focus_pl.scene import REGIONS, Scene
 
-AnyScore = SceneScore | ClaimScore
 
-
-def explain(scene: Scene, focus: Focus, score: AnyScore) -> str:
+def explain(scene: Scene, focus: Focus, score: Score) -> str:
     heading = printable(f"== {scene.image} under the focus {focus.name}")
+    if not isinstance(score, SceneScore | ClaimScore):
+        return f"{heading}\nThe verifier failed"
     steps = _propositions(score) if isinstance(score, ClaimScore) else _matching(scene, score)
-    return "\n".join([heading, *(_selected(scene, focus) if focus.is_by_content else ()), *steps, _terms(score)])
+    selected = _selected(scene, focus) if focus.is_by_content and scene.objects else ()
+    return "\n".join([heading, *selected, *steps, _terms(score)])
 
 
 def explain_sum(score: SumScore, weights: Mapping[str, float]) -> str:
@@ -30,8 +33,9 @@ def explain_sum(score: SumScore, weights: Mapping[str, float]) -> str:
     return table([*rows, ["Total", "", "", "failed" if score.reward is None else f"{score.reward:+.3f}"]])
 
 
-def component_names(score: AnyScore) -> list[str]:
-    return list(dict.fromkeys([*(COMPONENTS if isinstance(score, SceneScore) else ()), *score.weights]))
+def component_names(score: Score) -> list[str]:
+    weighted = score.weights if isinstance(score, SceneScore | ClaimScore) else ()
+    return list(dict.fromkeys([*(COMPONENTS if isinstance(score, SceneScore) else ()), *weighted]))
 
 
 def _selected(scene: Scene, focus: Focus) -> Iterator[str]:
@@ -49,6 +53,7 @@ def _propositions(score: ClaimScore) -> Iterator[str]:
     for entry in score.entries:
         notes = [
             entry.support,
+            *([f"{score.probabilities[entry.proposition]:.0%} likely"] if isinstance(score, VerifierScore) else ()),
             *(name.replace("_", " ") for name in ("off_focus", "repetition") if name in entry.terms),
         ]
         yield paragraph(f"{score.value(entry) + 0.0:+.3f}  ", f"({entry.proposition}): {', '.join(notes)}")
@@ -96,7 +101,7 @@ def _verdict(question: Question, score: SceneScore) -> Iterator[str]:
         yield paragraph("", reason, indent=7)
 
 
-def _terms(score: AnyScore) -> str:
+def _terms(score: SceneScore | ClaimScore) -> str:
     rows = [["Terms", "score", "weight", "term"]]
     for name in component_names(score):
         value, weight = score.components.get(name), score.weights.get(name, 0.0)

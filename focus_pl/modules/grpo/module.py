@@ -46,6 +46,8 @@ class GRPO(Training):
         mask_cut_off: Leave the captions that were cut off out of the loss. Their rewards still count in the mean.
         span_weight: Adds to a token's advantage this many times the rewards of the spans that it lies in,
             standardized over its group's spans. It needs a reward whose scores have spans.
+        dynamic_sampling: A group whose captions all earn alike teaches nothing. Replace it with another prompt's, up
+            to this many times, as DAPO does. Training then waits for all rewards before it starts.
         updates_per_rollout: Clipped passes over each step's samples.
         minibatches: Split a step's groups into this many parts, with an optimizer update for each.
         clip_low: The probability ratio is clipped from below at 1 - clip_low.
@@ -69,6 +71,7 @@ class GRPO(Training):
         normalizer: Normalizer | None = None,
         mask_cut_off: bool = False,
         span_weight: float = 0.0,
+        dynamic_sampling: int = 0,
         updates_per_rollout: int = 1,
         minibatches: int = 1,
         clip_low: float = 0.2,
@@ -95,6 +98,8 @@ class GRPO(Training):
         require(temperature > 0, f"temperature must be above 0, not {temperature}: a group's captions must differ")
         require(min(beta, clip_low, clip_high) >= 0, "beta, clip_low and clip_high must be 0 or more")
         require(0 <= span_weight < math.inf, f"span_weight must be 0 or more, not {span_weight}")
+        require(dynamic_sampling >= 0, f"dynamic_sampling must be 0 or more, not {dynamic_sampling}")
+        self._dynamic_sampling = dynamic_sampling
         self._sampling = Sampling(max_new_tokens, group_size, temperature, sampling_batch_size)
         require(not (vllm and self._lora and self._train_vision), "vLLM takes no adapters on the vision tower")
         require_known("loss", loss, LOSSES)
@@ -118,7 +123,7 @@ class GRPO(Training):
         self._updates, self._minibatches = updates_per_rollout, minibatches
         self._validation_records: list[JsonDict] = []
         passes = {"group_size": group_size, "updates_per_rollout": updates_per_rollout, "minibatches": minibatches}
-        self.settings["model"] |= vars(self._loss) | passes
+        self.settings["model"] |= vars(self._loss) | passes | {"dynamic_sampling": dynamic_sampling}
 
     def configure_callbacks(self) -> list[Callback]:
         return [*super().configure_callbacks(), RolloutLog()]
@@ -127,6 +132,8 @@ class GRPO(Training):
         scorers = [c for c in self.trainer.callbacks if isinstance(c, RewardScorer)]  # type: ignore[attr-defined]
         require(len(scorers) == 1, "GRPO needs one RewardScorer among the Trainer's callbacks")
         self._scorer = scorers[0]
+        self._replacement: Any = getattr(self.trainer.datamodule, "replacement", None)  # type: ignore[attr-defined]
+        require(self._replacement or not self._dynamic_sampling, "dynamic_sampling needs a CompreCapDataModule")
         super().setup(stage)
         # Both are made before sharding, and before a checkpoint is loaded, so a resumed run keeps its reference.
         # Ranks cannot decode on shards, and autocast would convert full fp32 weights again for every token.
@@ -164,6 +171,7 @@ class GRPO(Training):
         timer = PhaseTimer(self.device)
         with timer("step"):
             groups = self._roll_out(examples, self._sampling, timer)
+            replaced = self._replace_flat(groups, timer)
             minibatches = [self._passes(groups[start : start + size]) for start in range(0, len(groups), size)]
             if self._reference:
                 with timer("reference"), self._reference() as reference:
@@ -182,6 +190,7 @@ class GRPO(Training):
         records = self._records(groups)
         values = [pair for update in updates for pair in update.items()]
         values += [("train/flat_groups", float(own)) for own in gather(group.has_zero_variance() for group in groups)]
+        values += [("train/replaced_groups", float(replaced))] if self._dynamic_sampling else []
         values += caption_values(records)
         log_step(self.trainer, means(values) | timer.seconds | self._scorer.take_statistics())
         return {"records": records, "groups": groups}
@@ -215,6 +224,7 @@ class GRPO(Training):
             groups[index] = Group(examples[index], prompts[index], completions, scores)
 
         with timer("images"), sync_errors():
+            self.policy.read_ahead([example.path for example in examples])
             prompts = [self.policy.prompt(example.path, example.focus.prompt) for example in examples]
         with timer("sampling"), sync_errors():
             if self._vllm and self.trainer.training:
@@ -225,6 +235,20 @@ class GRPO(Training):
         is_finite = all(math.isfinite(own.entropy) for group in groups.values() for own in group.completions)
         self._require_finite(is_finite, "the model's probabilities are not finite")
         return [groups[index] for index in range(len(examples))]
+
+    def _replace_flat(self, groups: list[Group], timer: PhaseTimer) -> int:
+        """In place. It counts those of all ranks, which take each round together, whether or not they have any."""
+        replaced = 0
+        for _ in range(self._dynamic_sampling):
+            self._wait_for(groups, timer)
+            flat = [index for index, group in enumerate(groups) if group.has_zero_variance()]
+            if not (count := len(gather(flat))):
+                break
+            replaced += count
+            examples = [self._replacement(groups[index].example) for index in flat]
+            for index, group in zip(flat, self._roll_out(examples, self._sampling, timer), strict=True):
+                groups[index] = group
+        return replaced
 
     def _passes(self, groups: Sequence[Group]) -> list[Pass]:
         budget = self.policy.tokens_per_pass

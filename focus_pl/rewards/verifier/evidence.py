@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from focus_pl.focus import Focus
+from focus_pl.focus import GENERAL, Focus
 from focus_pl.judges.verifiers import HOLDS, PRESENT, SURE
 from focus_pl.language.grammar import be, existence
 from focus_pl.language.nouns import is_kind, is_same
@@ -27,36 +27,28 @@ def names_in(said: Proposition) -> list[str]:
 
 
 class VerifiedEvidence:
-    """An object whose region the verifier cannot tell is taken to be in `asked`, the one that the focus asks for."""
+    """Objects are asked for first, and then what is said of those that are there.
 
-    def __init__(
-        self, answers: Mapping[str, float], propositions: Sequence[Proposition], asked: Region | None = None
-    ) -> None:
-        self._answers, self._asked = answers, asked
-        self._names = sorted({name for said in propositions for name in names_in(said) if self.knows(name)})
-        self.facts = [said for said in propositions if self.check(said).support is Support.VERIFIED]
+    An object whose region the verifier cannot tell is taken to be in the one that the focus asks for.
+    """
 
-    @classmethod
-    def of_group(cls, ask: Ask, propositions: Sequence[Proposition], focus: Focus) -> "VerifiedEvidence":
-        """One round of questions, which share their image."""
+    def __init__(self, ask: Ask, propositions: Sequence[Proposition], focus: Focus = GENERAL) -> None:
         names = list(dict.fromkeys(name for said in propositions for name in names_in(said)))
-        questions = [*map(existence, [*selection_of(focus).only.objects, *names]), *map(claim, propositions)]
+        self._answers = dict(ask(map(existence, [*selection_of(focus).only.objects, *names])))
+        self._names = sorted(filter(self.knows, names))
+        questions = [claim(said) for said in propositions if all(map(self.knows, names_in(said)))]
         weights = {region: focus.weights.get(region, 0.0) for region in REGIONS}
         if any(weights.values()):
-            questions += [placement(name, region) for name in names for region in REGIONS]
+            questions += [placement(name, region) for name in self._names for region in REGIONS]
+        self._answers |= ask(questions)
         asked = max(REGIONS, key=weights.__getitem__)
-        return cls(ask(questions), propositions, asked if weights[asked] > 0 else None)
-
-    @classmethod
-    def of_other(cls, ask: Ask, propositions: Sequence[Proposition]) -> "VerifiedEvidence":
-        """Another image has few of the objects, so they are asked for first, and then only what is said of those."""
-        objects = cls(found := ask(existence(name) for said in propositions for name in names_in(said)), ())
-        possible = [said for said in propositions if all(map(objects.knows, names_in(said)))]
-        return cls({**found, **ask(map(claim, possible))}, possible)
+        self._asked = asked if weights[asked] > 0 else None
+        self.facts = [said for said in propositions if self.check(said).support is Support.VERIFIED]
 
     def probability(self, said: Proposition) -> float:
-        """No higher than that of its objects."""
-        return min(self._answers.get(text, 0.0) for text in (claim(said), *map(existence, names_in(said))))
+        """No higher than that of its objects. It is 0 if it could have been asked, and was not."""
+        objects = [self._answers.get(existence(name), 0.0) for name in names_in(said)]
+        return min([self._answers.get(claim(said), 0.0 if all(own >= HOLDS for own in objects) else 1.0), *objects])
 
     def check(self, said: Proposition) -> Finding:
         probability = self.probability(said)
@@ -69,7 +61,10 @@ class VerifiedEvidence:
         fact = (*sorted(names), "related") if said.target else (*names, said.value)
         if probability >= HOLDS:
             return Finding(Support.VERIFIED if probability >= SURE else Support.UNSUPPORTED, fact)
-        return Finding(Support.INVENTED if said.kind == "object" else Support.CONTRADICTED, said.content)
+        if all(map(self.knows, names_in(said))):
+            return Finding(Support.CONTRADICTED, said.content)
+        # An invented object is charged once, however much is said of it.
+        return Finding(Support.INVENTED if said.kind == "object" else Support.UNSUPPORTED, said.content)
 
     def knows(self, name: str) -> bool:
         return self._answers.get(existence(name), 0.0) >= HOLDS

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from focus_pl.errors import require
@@ -19,8 +20,9 @@ from focus_pl.rewards.verifier.evidence import VerifiedEvidence
 from focus_pl.rewards.weights import checked_costs, checked_penalty
 from focus_pl.utils.seeds import shuffled
 
-# A verifier has looked, where annotations may merely be silent, so what it rejects costs more.
-COSTS = claims.COSTS | {"invention": 0.15, "contradiction": 0.15, "unsupported": 0.02}
+# A verifier has looked, where annotations may merely be silent, so what it rejects costs more. At much more than this,
+# a small model's average sentence loses, and it learns to say little.
+COSTS = claims.COSTS | {"contradiction": 0.08}
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class VerifierScore(claims.ClaimScore):
 
     def diagnostics(self) -> dict[str, float]:
         own = [probability for said, probability in self.probabilities.items() if not said.is_denied]
-        return super().diagnostics() | ({"probability": sum(own) / len(own)} if own else {})
+        return super().diagnostics() | ({"probability": fmean(own)} if own else {})
 
     def details(self) -> dict[str, Any]:
         entries = ((said, support, self.probabilities[said]) for said, support, _ in self.entries)
@@ -91,10 +93,10 @@ class VerifierReward(Reward):
             parsed = parse_propositions(load_pipeline(self._spacy_model), captions, denials=True)
         focus, pooled = example.focus, [said for own in parsed for said in own]
         ask = partial(self._answers, tally=tally)
-        evidence = VerifiedEvidence.of_group(partial(ask, example.path), pooled, focus)
+        evidence = VerifiedEvidence(partial(ask, example.path), pooled, focus)
         earning = [said for said in evidence.facts if claims.relevance(said, focus, evidence) > 0]
         paths = [path for path in self._others if path != example.path][: self._count]
-        others = [VerifiedEvidence.of_other(partial(ask, path), earning) for path in paths]
+        others = [VerifiedEvidence(partial(ask, path), earning) for path in paths]
         return [
             VerifierScore(**vars(score), probabilities={said: evidence.probability(said) for said in own})
             for score, own in zip(

@@ -1,0 +1,16 @@
+# Over paper.yaml: the reward of configs/unlabelled.yaml. The scene graphs serve only to answer its questions.
+model:
+  init_args:
+    span_weight: 2.5
+    beta: 0.0
+    loss: dapo
+    learning_rate: 4.0e-4
+reward:
+  class_path: focus_pl.rewards.VerifierReward
+  init_args:
+    penalty: 3.0  # these two as in grounded.yaml
+    costs: {contradiction: 0.2}
+    verifier:
+      class_path: benchmarks.sandbox.verifier.SandboxVerifier
+trainer:
+  max_steps: 60
