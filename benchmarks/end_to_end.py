@@ -14,14 +14,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from step_work import hardware
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from focus_pl.data.data_file import DataFile
-from focus_pl.reports.display import number, table
 from focus_pl.utils.folders import cache_folder
 
 ROOT = Path(__file__).resolve().parent.parent
-GROUPS = 4  # a step
+GROUPS = 8  # a step
 PHASES = ("images", "sampling", "policy", "waiting_for_rewards", "scoring", "step")
 # Only settings that every release has.
 SETTINGS = {
@@ -76,16 +76,17 @@ def main() -> None:
         old, new = fit(options.against, folder, "old", given), fit(ROOT, folder, "new", given)
         again = fit(ROOT, folder, "again", [*given, "--seed_everything=1"])
 
-    runs = {str(options.against): old, "this checkout": new, "this checkout, features on disk": again}
-    rows = [["", *PHASES, "groups an hour", "ratio"]]
-    for name, run in runs.items():
-        rates = 3600 * GROUPS / run.seconds["step"], old.seconds["step"] / run.seconds["step"]
-        rows.append([name, *map(number, (*run.seconds.values(), *rates))])
+    runs = {"other": old, "this": new, "this, features on disk": again}
     pairs = [(first, second) for first, second in zip(old.samples, new.samples, strict=True) if first[0] == second[0]]
-    gap = max((abs(first[1] - second[1]) for first, second in pairs), default=float("nan"))
-    print(table(rows))
-    print(f"Step 1: {len(pairs)} of {len(old.samples)} captions are the same, with rewards at most {gap:.1e} apart.")
-    print(f"Its gradient's norm is {old.gradient_norm:.6f} there, and {new.gradient_norm:.6f} here.")
+    first_step = {
+        "same_captions": f"{len(pairs)} of {len(old.samples)}",
+        "largest_gap_in_their_rewards": max((abs(first[1] - second[1]) for first, second in pairs), default=None),
+        "gradient_norms": [old.gradient_norm, new.gradient_norm],
+    }
+    rates = {name: round(3600 * GROUPS / run.seconds["step"]) for name, run in runs.items()}
+    seconds = {name: {phase: round(own, 1) for phase, own in run.seconds.items()} for name, run in runs.items()}
+    found = {"hardware": hardware(), "groups_an_hour": rates, "seconds_a_step": seconds, "first_step": first_step}
+    print(json.dumps(found, indent=1))
 
 
 if __name__ == "__main__":

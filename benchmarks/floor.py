@@ -1,63 +1,55 @@
-"""The least time that the CPU row of grpo_step.py could take in fp32, from its arithmetic and this machine's rates."""
+"""The least time that a piece of work could take, from its arithmetic and this machine's rates."""
 
-import argparse
 import timeit
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from grpo_step import ROWS
-from step_work import GROUP_SIZE
-from transformers import AutoConfig
+from step_work import GROUP_SIZE, Work
 
-from focus_pl.backbones.cpu_linear import use_cpu_linear
-from focus_pl.reports.display import number, table
-
-WORK = ROWS["cpu"]
-BYTES = 4  # a weight
+from focus_pl.backbones.cpu_linear import product
 
 
-def seconds(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=10))
+class Rates(NamedTuple):
+    flops: float  # floating-point operations a second
+    bandwidth: float  # bytes read from memory a second
+    weight_bytes: int
 
 
-def machine_rates() -> tuple[float, float]:
-    """Floating-point operations, and bytes read from memory, a second."""
-    square, large = torch.randn(2048, 2048), torch.ones(1 << 28)
-    layer = torch.nn.Linear(len(square), len(square), bias=False).requires_grad_(False)
-    use_cpu_linear(layer)
-    product = min(seconds(lambda: square @ square), seconds(lambda: layer(square)))  # PyTorch's or ours, if faster
-    return 2 * len(square) ** 3 / product, large.nbytes / seconds(large.sum)
+def machine_rates(dtype: torch.dtype) -> Rates:
+    device, side = ("cuda", 8192) if torch.cuda.is_available() else ("cpu", 2048)
+    square, large = torch.randn(side, side, dtype=dtype, device=device), torch.ones(1 << 28, device=device)
+
+    def seconds(work: Callable[[], torch.Tensor]) -> float:
+        return min(timeit.repeat(lambda: work().flatten()[0].item(), number=1, repeat=5))
+
+    products = [lambda: square @ square, *([lambda: product(square, square)] if device == "cpu" else [])]
+    return Rates(2 * side**3 / min(map(seconds, products)), large.nbytes / seconds(large.sum), dtype.itemsize)
 
 
-def floors(config: Any, prompt_tokens: int, flops: float, bandwidth: float) -> dict[str, float]:
-    """Seconds by phase. A pass costs 2 operations for each weight and token; the decoder's attention is left out."""
-    text, vision = config.text_config, config.vision_config
-    patches, width = (WORK.side // vision.patch_size) ** 2, vision.hidden_size
+def layer_weights(config: Any) -> int:
+    text = config.get_text_config()
+    head = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
+    attention = 2 * head * (text.num_attention_heads + text.num_key_value_heads)
+    return text.num_hidden_layers * text.hidden_size * (attention + 3 * text.intermediate_size)
+
+
+def token_floor(config: Any, rows: int, rates: Rates) -> float:
+    """Seconds to decode one token in each row: 2 operations for each weight and row, or one reading of the weights."""
+    weights = layer_weights(config) + config.get_text_config().hidden_size * config.get_text_config().vocab_size
+    return weights * max(2 * rows / rates.flops, rates.weight_bytes / rates.bandwidth)
+
+
+def step_floors(config: Any, work: Work, prompt_tokens: float, rates: Rates) -> dict[str, float]:
+    """Seconds by phase, for SmolVLM with LoRA. The decoder's attention is left out."""
+    vision, rows = config.vision_config, work.prompts * GROUP_SIZE
+    patches, width = (work.side // vision.patch_size) ** 2, vision.hidden_size
     tower = 2 * patches * vision.num_hidden_layers * width * (4 * width + 2 * vision.intermediate_size + 2 * patches)
-
-    attention = 2 * text.head_dim * (text.num_attention_heads + text.num_key_value_heads)
-    layers = text.num_hidden_layers * text.hidden_size * (attention + 3 * text.intermediate_size)
-    weights = layers + text.hidden_size * text.vocab_size
-    prompt, token = 2 * layers * prompt_tokens / flops, 2 * weights * GROUP_SIZE / flops
-    forward = prompt + WORK.tokens * token
+    prompts = 2 * layer_weights(config) * work.prompts * prompt_tokens / rates.flops
+    forward = prompts + token_floor(config, rows * work.tokens, rates)
     return {
-        "images": tower / flops,
-        "sampling": prompt + (WORK.tokens - 1) * max(token, BYTES * weights / bandwidth),
+        "images": work.prompts * tower / rates.flops,
+        "sampling": prompts + (work.tokens - 1) * token_floor(config, rows, rates),
         "reference": forward,
         "policy": 2 * forward,  # frozen weights need no gradient of their own
     }
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--prompt_tokens", type=int, required=True, help="As `grpo_step.py --json` reports them.")
-    prompt_tokens = parser.parse_args().prompt_tokens
-    flops, bandwidth = machine_rates()
-    phases = floors(AutoConfig.from_pretrained(WORK.model), prompt_tokens, flops, bandwidth)
-    print(f"{flops / 1e9:.0f} GFLOP/s, and {bandwidth / 1e9:.1f} GB/s from memory")
-    print(table([[*phases, "seconds"], [*map(number, phases.values()), number(sum(phases.values()))]]))
-
-
-if __name__ == "__main__":
-    main()

@@ -39,7 +39,7 @@ step_lora = partial(step, lora=True)
 
 
 def tests(folder: Path, toy: bool) -> Iterator[Json]:
-    marked = [path for path in sorted(ROOT.glob("tests/**/test_*.py")) if "@pytest.mark.gpu" in path.read_text()]
+    marked = [path for path in sorted(ROOT.glob("tests/**/test_*.py")) if "pytest.mark.gpu" in path.read_text()]
     options = ["-m", "gpu", "-p", "no:cacheprovider", f"--junitxml={folder / 'tests.xml'}"]
     code = subprocess.run([sys.executable, "-m", "pytest", *options, *map(str, marked)], check=False).returncode
     [suite] = ElementTree.parse(folder / "tests.xml").getroot()

@@ -6,16 +6,18 @@ import json
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import torch
+from floor import machine_rates, step_floors
 from processes import in_new_process, peak_resident_gigabytes
-from step_work import GROUP_SIZE, QWEN, SMOLVLM, TOY, Work
+from step_work import GROUP_SIZE, QWEN, SMOLVLM, TOY, Work, hardware, spread
+from transformers import AutoConfig
 
 from focus_pl.reports.display import number, table
 
@@ -65,20 +67,35 @@ def measure(side: str, work: Work, folder: Path, compile: bool) -> Result:
     return in_new_process(run_side, side, work, folder, last) | {"out_of_memory_with": too_large}
 
 
-def compare(work: Work, folder: Path, alone: bool, compile: bool) -> Iterator[Result]:
-    """Our side's result as soon as it is known, and then the whole."""
+def pooled(runs: Sequence[Result]) -> Result:
+    """Medians over the runs, and the spread of all their steps."""
+    medians = {name: median(run[name] for run in runs) for name, value in runs[0].items() if isinstance(value, float)}
+    each = [seconds for run in runs for seconds in run["each_step"]]
+    return runs[0] | medians | {"each_step": each, "seconds": median(each), "spread": spread(each)}
+
+
+def compare(work: Work, folder: Path, alone: bool, compile: bool, runs: int = 1) -> Iterator[Result]:
+    """The sides take turns. It yields all that is known after each turn."""
     in_new_process(work.prepare, folder)
-    hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else f"{torch.get_num_threads()} CPU threads"
-    ours = measure("ours", work, folder, compile)
-    result: Result = {"work": str(work), "hardware": hardware, "focus_pl": ours}
-    yield result
-    if alone:
-        return
-    theirs = measure("trl", work, folder, compile)
-    for name in ("trainable_weights", "prompt_tokens", *(() if work.uneven else ("tokens",))):
-        if round(ours[name]) != round(theirs[name]):
-            sys.exit(f"error: the sides did different work: {name} is {ours[name]} here, and {theirs[name]} in TRL")
-    yield result | {"trl": theirs | {"version": version("trl")}, "speedup": theirs["seconds"] / ours["seconds"]}
+    result: Result = {"work": str(work), "hardware": in_new_process(hardware)}
+    ours, theirs = list[Result](), list[Result]()
+    for _ in range(runs):
+        ours.append(measure("ours", work, folder, compile))
+        result["focus_pl"] = pooled(ours)
+        if work.model == SMOLVLM and "floor" not in result:
+            rates = in_new_process(machine_rates, torch.bfloat16 if work.bf16 else torch.float32)
+            floors = step_floors(AutoConfig.from_pretrained(SMOLVLM), work, ours[0]["prompt_tokens"], rates)
+            result |= {"rates": rates._asdict(), "floor": floors | {"seconds": sum(floors.values())}}
+        yield dict(result)
+        if alone:
+            continue
+        theirs.append(measure("trl", work, folder, compile))
+        for name in ("trainable_weights", "prompt_tokens", *(() if work.uneven else ("tokens",))):
+            if round(own := ours[-1][name]) != round(other := theirs[-1][name]):
+                sys.exit(f"error: the sides did different work: {name} is {own} here, and {other} in TRL")
+        result["trl"] = pooled(theirs) | {"version": version("trl")}
+        result["speedup"] = result["trl"]["seconds"] / result["focus_pl"]["seconds"]
+        yield dict(result)
 
 
 def last_of(results: Iterator[Result]) -> Result:
@@ -91,9 +108,10 @@ def last_of(results: Iterator[Result]) -> Result:
 def shown(result: Result) -> str:
     names = (*PHASES, "seconds", "peak_gb", "tokens")
     sides = [side for side in ("focus_pl", "trl") if side in result]
-    rows = [["", *names], *([side, *(number(result[side].get(name)) for name in names)] for side in sides)]
+    shown = [*sides, *(["floor"] if "floor" in result else [])]
+    rows = [["", *names], *([side, *(number(result[side].get(name)) for name in names)] for side in shown)]
     lines = [f"{result['work']}; on {result['hardware']}", table(rows)]
-    lines += [f"{side} ran with {result[side]['settings']}" for side in sides]
+    lines += [f"{side} took {result[side]['spread']} with {result[side]['settings']}" for side in sides]
     return "\n".join(lines + ([f"speedup {result['speedup']:.2f}"] if "speedup" in result else []))
 
 
@@ -103,19 +121,22 @@ def main() -> None:
     parser.add_argument("--prompts", type=int, help="Prompts a step.")
     parser.add_argument("--tokens", type=int, help="Tokens a sample.")
     parser.add_argument("--steps", type=int, help="Steps that are timed, after the warm-up.")
+    parser.add_argument("--runs", type=int, default=3, help="Runs of each side, in turn.")
     parser.add_argument("--uneven", action="store_true", help="Let samples end at any length.")
     parser.add_argument("--compile", action="store_true", help="Compile on a CPU too.")
     parser.add_argument("--alone", action="store_true", help="Leave TRL out.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object; a second row is under `lora`.")
     options = parser.parse_args()
     changes = {name: count for name in ("prompts", "tokens", "steps") if (count := getattr(options, name)) is not None}
-    if min(changes.values(), default=1) < 1:
-        parser.error("--prompts, --tokens and --steps must be at least 1")
+    if min([*changes.values(), options.runs]) < 1:
+        parser.error("--prompts, --tokens, --steps and --runs must be at least 1")
     rows = [options.row] if options.row else ["gpu", "gpu_lora"] if torch.cuda.is_available() else ["cpu"]
     changes["uneven"] = options.uneven
     works = [replace(ROWS[row], **changes) for row in rows]
     with tempfile.TemporaryDirectory() as folder:
-        first, *more = [last_of(compare(work, Path(folder), options.alone, options.compile)) for work in works]
+        first, *more = [
+            last_of(compare(work, Path(folder), options.alone, options.compile, options.runs)) for work in works
+        ]
     as_json = first | ({"lora": more[0]} if more else {})
     print(json.dumps(as_json) if options.json else "\n\n".join(map(shown, [first, *more])))
 

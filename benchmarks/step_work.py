@@ -1,8 +1,10 @@
 """The work that both sides of grpo_step.py are given."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -93,6 +95,16 @@ def qwen(toy: bool = False) -> tuple[Any, Any]:
 def stand_in_reward(caption: str) -> float:
     """It costs nothing, and leaves no group flat."""
     return sum(caption.encode()) % 101 / 100
+
+
+def spread(values: Sequence[float]) -> dict[str, float]:
+    return {"median": round(median(values), 3), "least": round(min(values), 3), "most": round(max(values), 3)}
+
+
+def hardware() -> str:
+    if torch.cuda.is_available():
+        return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
+    return f"{torch.get_num_threads()} threads of {processor()}"
 
 
 def processor() -> str:

@@ -118,3 +118,9 @@ class DiesOnRankOne(TableJudge):
 
 def callback(name, /, **arguments):
     return {"class_path": f"tests.faults.{name}", "init_args": arguments}
+
+
+class FlatOnSomeImages(TextReward):
+    def score_group(self, example, captions, tally):
+        is_flat = example.scene.image in ("0.png", "1.png")
+        return [Score(0.5 if is_flat else float(n), {}) for n in range(len(captions))]

@@ -30,11 +30,12 @@ def test_the_memory_trace_counts_each_copy_of_the_weights(monkeypatch):
 
 def test_the_floor_counts_the_decoders_weights(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    from floor import WORK, floors
+    from floor import Rates, step_floors
+    from grpo_step import ROWS
 
-    config = AutoConfig.from_pretrained(WORK.model)
+    config = AutoConfig.from_pretrained(ROWS["cpu"].model)
     with torch.device("meta"):
         decoder = AutoModelForCausalLM.from_config(config.text_config)
     weights = sum(layer.weight.numel() for layer in decoder.modules() if isinstance(layer, torch.nn.Linear))
-    assert floors(config, 0, flops=1, bandwidth=1)["reference"] == 2 * weights * 8 * 64
-    assert floors(config, 0, flops=1e30, bandwidth=1)["sampling"] == 4 * weights * 63
+    assert step_floors(config, ROWS["cpu"], 0, Rates(1, 1, 4))["reference"] == 2 * weights * 8 * 64
+    assert step_floors(config, ROWS["cpu"], 0, Rates(1e30, 1, 4))["sampling"] == 4 * weights * 63

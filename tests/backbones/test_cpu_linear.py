@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from focus_pl.backbones import cpu_linear
+from focus_pl.backbones import attention, cpu_linear
 from focus_pl.backbones.cpu_linear import CPULinear, CPULoraLinear, use_cpu_linear
 from focus_pl.backbones.tuning import LoRA
 from focus_pl.modules.runtime.replicas import Reference
@@ -68,3 +68,12 @@ def test_a_layer_that_is_unfrozen_later_gets_its_gradient():
     use_cpu_linear(layer)
     layer.requires_grad_(True)(torch.ones(1, 3)).sum().backward()
     assert torch.equal(layer.weight.grad, torch.ones(2, 3))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)])
+def test_vision_attention_by_head_equals_the_fused_kernel(monkeypatch, dtype, tolerance):
+    monkeypatch.setattr("focus_pl.backbones.cpu_linear.USE_ONEDNN", True)
+    parts = torch.randn(3, 2, attention.LONG, 3, 8, generator=torch.Generator().manual_seed(0)).transpose(2, 3)
+    found, _ = attention._by_head(None, *parts.to(dtype), None, scaling=0.3)
+    expected = torch.nn.functional.scaled_dot_product_attention(*parts, scale=0.3).transpose(1, 2)
+    torch.testing.assert_close(found.float(), expected, atol=tolerance, rtol=0)

@@ -12,7 +12,7 @@ from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
 from focus_pl.utils.folders import cache_folder
-from tests.chat.serving import MODEL
+from tests.chat.models import MODEL
 
 
 def command(folder):

@@ -11,7 +11,7 @@ from focus_pl.chat import ChatError, Conversation, TransformersChat, VLLMChat
 from focus_pl.errors import UserError
 from focus_pl.judges import LLMJudge
 from tests.chat import contract
-from tests.chat.serving import MODEL, VISION_MODEL
+from tests.chat.models import MODEL, VISION_MODEL
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from benchmarks.llama_server import serving
 from focus_pl.chat import ServerChat
 from focus_pl.judges import LLMJudge, Question
 from tests.chat import contract, llama
-from tests.chat.serving import MODEL, serving
+from tests.chat.models import MODEL
 from tests.helpers import curve, read_lines
 
 pytestmark = pytest.mark.slow

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.llama_server import serving
 from focus_pl.chat import ServerChat, VLLMChat
 from focus_pl.judges import LLMJudge, Question
 from tests.chat import contract
-from tests.chat.serving import MODEL, VISION_MODEL, serving
+from tests.chat.models import MODEL, VISION_MODEL
 
 pytestmark = pytest.mark.skipif(not os.environ.get("FOCUS_PL_TEST_VLLM"), reason="set FOCUS_PL_TEST_VLLM=1 to run vLLM")
 

@@ -6,6 +6,7 @@ import zlib
 import pytest
 from PIL import Image
 
+from focus_pl.backbones.fast import FastPolicy
 from focus_pl.backbones.policy import Policy
 from focus_pl.captioner import Captioner
 from focus_pl.chat import ServerChat
@@ -38,7 +39,7 @@ def test_a_real_model_verifies_its_caption_and_keeps_a_request():
     assert "cat" in caption.text
     assert caption.text == " ".join(sentence.text for sentence in caption.sentences)
     assert not re.search(r"\b(cat|kitten)s?\b", captioner.caption(path, "without animals"))
-    there, missing = captioner.model.verify(captioner.model.encoded(path), ["There is a cat.", "There is a bus."])
+    there, missing = captioner.model.verifier(captioner.model.encoded(path))(["There is a cat.", "There is a bus."])
     assert there > missing
 
 
@@ -137,3 +138,19 @@ def test_a_mistake_gets_one_message(refused, options, images, tmp_path):
     assert "cannot use the device" in refused("caption", images[0], *options, "--device=abacus")
     assert "not a file that `caption --output` wrote" in refused("caption", images[0], *options, "--output=notes.txt")
     assert (tmp_path / "notes.txt").read_text() == "my notes"
+
+
+def test_several_focuses_encode_each_image_once_and_resume(cli, refused, talker, images, tmp_path, monkeypatch):
+    monkeypatch.setenv("FOCUS_PL_FEATURE_CACHE_GIB", "0")
+    given = ["caption", *images[:3], "--model", talker, "--max_new_tokens=4", "--max_pixels=1024", "--batch_size=2"]
+    alone = cli(*given, "--focus=relation", "--json", "--output=out.jsonl").out.splitlines()
+    encoded, encode = [], FastPolicy.encoded
+    monkeypatch.setattr(FastPolicy, "encoded", lambda own, image: encoded.append(found := encode(own, image)) or found)
+    together = cli(*given, "--focus=all", "--json").out.splitlines()
+    assert len({id(prompt.features) for prompt in encoded}) == 3
+    assert (len(together), [line for line in together if '"relation"' in line]) == (15, alone)
+    assert cli(*given, "--focus=relation, attribute", "--output=out.jsonl").out.count(" (attribute): ") == 3
+    assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 6
+    assert cli(*given, "--focus=only dogs, trees").out.count("\n") == 3  # one request
+    assert "one --focus" in refused(*given, "--focus=all", "--sidecar")
+    assert "unknown focus 'relatoin'" in refused(*given, "--focus=general,relatoin")

@@ -193,3 +193,14 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def test_dynamic_sampling_keeps_two_ranks_in_step(cli, config, tmp_path):
+    config["model"]["init_args"] |= {"dynamic_sampling": 20, "learning_rate": 1e-4}
+    config["reward"] = {"class_path": "tests.faults.FlatOnSomeImages"}
+    config["trainer"]["max_steps"] = 3
+    cli("fit", config, "--run_dir=one")
+    succeeds(launch(tmp_path, "fit", config, TWO, "--run_dir=two"))
+    assert samples(tmp_path / "two") == samples(tmp_path / "one")
+    assert sum(curve(tmp_path / "two", "train/replaced_groups")) > 0
+    assert_one_gradient(tmp_path)

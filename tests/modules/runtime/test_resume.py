@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from tests.faults import callback
-from tests.helpers import TableJudge, launch, read_board, read_lines, read_state
+from tests.helpers import TableJudge, curve, launch, read_board, read_lines, read_state
 
 RESUME = ["--run_dir=stopped", "--ckpt_path=stopped/checkpoints/last.ckpt"]
 
@@ -104,3 +104,15 @@ def test_a_judge_that_dies_leaves_a_checkpoint_that_resumes(cli, refused, config
     assert torch.load(tmp_path / "stopped/checkpoints/last.ckpt", weights_only=True)["global_step"] == 3
     cli("fit", config, *RESUME)
     assert_same_run(tmp_path)
+
+
+def test_dynamic_sampling_replaces_flat_groups_and_resumes(cli, config, tmp_path):
+    config["reward"] = {"class_path": "tests.faults.FlatOnSomeImages"}
+    cli("fit", config, "--run_dir=plain")
+    config["model"]["init_args"]["dynamic_sampling"] = 20
+    stop_and_resume(cli, config, "SIGTERM", 2)
+    assert_same_run(tmp_path)
+    plain, dynamic = (curve(tmp_path / run, "train/flat_groups") for run in ("plain", "straight"))
+    assert sum(dynamic) == 0 < 2 * sum(plain) <= sum(curve(tmp_path / "straight", "train/replaced_groups"))
+    focuses = ([row["focus"] for row in read_lines(tmp_path / run / "rollouts.jsonl")] for run in ("plain", "straight"))
+    assert next(focuses) == next(focuses)
