@@ -1,4 +1,4 @@
-"""Does it learn? From labelled photographs to a trained model, and to the table of docs/results.md.
+"""Does it learn? From photographs to trained models, and to the tables of docs/results.md.
 
 Each stage is an ordinary command. Run this again, and it goes on where it stopped.
 """
@@ -16,6 +16,7 @@ from typing import NamedTuple
 from filelock import FileLock
 from safetensors.numpy import load_file, save_file
 
+from focus_pl.backbones.loading import DEMO_MODEL
 from focus_pl.data.data_file import DataFile
 from focus_pl.errors import UserError, require
 from focus_pl.focus import GENERAL
@@ -28,28 +29,35 @@ ROOT = Path(__file__).resolve().parent.parent
 
 class Training(NamedTuple):
     config: str
-    data: str
-    start: str | None = None  # the run that it goes on from
-    options: tuple[str, ...] = ()
-    photographs: str = "gqa"
+    start: str | None  # the run that it goes on from
+    options: tuple[str, ...]  # in which {data}, {built}, {labels} and {start} are filled in
 
 
+_GQA = "--data.images={data}/gqa/images"
+_OSIE = "--data.captions={labels}/osie-labels/train.jsonl", "--data.images={data}/osie/images"
+_UNLABELLED = "--data.images={data}/osie/unlabelled", "--reward.verifier.source={start}"
+_GRAPHS = "--data.scenes={built}/train.jsonl", _GQA
 TRAININGS = {
-    "sft-first": Training("sft", "train.jsonl"),
-    "sft-more": Training("sft", "captions.jsonl", "sft-first", ("--model.learning_rate=4e-4", "--model.lora.rank=8")),
-    "sft": Training("sft", "captions-without.jsonl", "sft-more", ("--model.learning_rate=4e-4",)),
-    "grpo": Training("grpo", "scenes.jsonl", "sft"),
-    "medium-first": Training("medium", "scenes.jsonl"),
-    "medium": Training("medium", "train.jsonl", "medium-first", ("--model.learning_rate=3e-4",), "osie"),
+    "medium-first": Training("medium", None, ("--data.captions={built}/scenes.jsonl", _GQA)),
+    "medium": Training("medium", "medium-first", (*_OSIE, "--model.learning_rate=3e-4")),
 }
-WORDED = {  # from which scenes, and with which options of `build sft`
-    "captions.jsonl": ("more.jsonl",),
-    "captions-without.jsonl": ("scenes.jsonl", "--seed=1", "--requests=1", "--leave_out=2"),
-}
+for _seed in (0, 1):
+    _seeded = f"--seed_everything={_seed}"
+    TRAININGS[f"unlabelled-{_seed}"] = Training("../unlabelled", "medium", (*_UNLABELLED, _seeded))
+    for _weighting in ("signed", "fixed"):
+        _own = *_GRAPHS, f"--reward.weighting={_weighting}", _seeded
+        TRAININGS[f"{_weighting}-{_seed}"] = Training("paper", "focus-small-sft", _own)
+
 SPLITS = {"validation": "gqa", "test": "osie"}
-RUNS = ("zero-shot", "fixed-caption", *TRAININGS, "focus-small-sft", "focus-small", "medium-verified")
+TABLES = {  # the last run is compared with the first, and with the one before it
+    "small": ("validation", ["zero-shot", "fixed-caption", "focus-small-sft", "focus-small"]),
+    "unlabelled": ("validation", ["medium", "unlabelled-0"]),
+    "test": ("test", ["focus-small", "medium", "focus-medium", "focus-medium-verified"]),
+}
+RUNS = ("zero-shot", "fixed-caption", "focus-small-sft", "focus-small", "focus-medium", "focus-medium-verified")
 BUNDLED = ROOT / "focus_pl/models/focus-small"
-SFT_RANKS = 4 + 8 + 4  # of the bundled adapter's 19
+SFT_RANKS = 4 + 8 + 4  # of that adapter's 19
+EXPORTED_RANK = 12  # the most that fits in 14 MB
 
 
 def command(*words: object) -> None:
@@ -74,16 +82,14 @@ class Experiment:
     def __init__(self, data: Path, output: Path, configs: Path, labels: Path, bf16: bool) -> None:
         self.data, self.output, self.configs, self.labels = data, output, configs, labels
         self.built = output / "data"
-        self._for_fit = ["--trainer.precision=bf16-mixed"] if bf16 else []
-        self._for_judge = ["--model.judge.init_args.dtype=bfloat16"] if bf16 else []
-        self._for_medium = ["--model.dtype=bfloat16"] if bf16 else []
+        self._bf16 = bf16
 
-    def prepare(self, split: str) -> None:
+    def prepare(self) -> None:
         """Find the photographs before any long stage, and keep the labels that the runs are trained on."""
-        for name in ("gqa", "coco", SPLITS[split]):
+        for name in ("gqa", "coco", "osie"):
             require((self.data / name / "images").is_dir(), f"{self.data} lacks {name}; see scripts/photographs.py")
         train, more = (self._labelled("gqa", name) for name in ("train", "more"))
-        for name, files in {"train": [train], "more": [more], "scenes": [train, more]}.items():
+        for name, files in {"train": [train], "scenes": [train, more]}.items():
             text = as_json_lines(record for file in files for _, record in DataFile(file).records())
             if not (path := self.built / f"{name}.jsonl").exists():
                 write_text(path, text)
@@ -93,11 +99,17 @@ class Experiment:
         """The run's checkpoint, once it is whole."""
         training, folder = TRAININGS[run], self.output / run / "train"
         checkpoint, finished = folder / "checkpoints" / "last.ckpt", folder / "finished"
-        settings = self._digest([training.config], training.options)
-        own = [f"--model.source={self.train(training.start)}"] if training.start else []
+        settings, start = (
+            self._digest([training.config], training.options),
+            training.start and self._model(training.start),
+        )
         with FileLock(self.output / run / "lock"):  # several invocations may share the work
             if not finished.exists():
-                own += [*self._training_data(training), *training.options, *self._for_fit]
+                places = {"data": self.data, "built": self.built, "labels": self.labels, "start": start}
+                own = [option.format(**places) for option in training.options]
+                own += [f"--model.source={start}"] if start else []
+                own += self._in_bf16("--trainer.precision=bf16-mixed")
+                own += self._in_bf16("--reward.verifier.dtype=bfloat16") if run.startswith("unlabelled") else []
                 own += [f"--ckpt_path={checkpoint}"] if checkpoint.exists() else []
                 command("fit", *self._config_options([training.config]), *own, "--run_dir", folder)
                 write_text(finished, settings)
@@ -113,38 +125,41 @@ class Experiment:
         if run == "fixed-caption":
             model, on_coco = [f"--model.training_data={self.built / 'train.jsonl'}"], [self._fixed_captions(references)]
         else:
-            model = on_coco = self._medium(run) if run in ("medium", "medium-verified") else [self._model(run)]
+            model = on_coco = self._captioning(run)
         self._test(run, "coco", ["chair"], *on_coco, f"--data.references={references}")
-        self._test(run, split, ["test"], *model, *facts, *self._for_judge)
+        self._test(run, split, ["test"], *model, *facts, *self._in_bf16("--model.judge.init_args.dtype=bfloat16"))
         if requests and run != "fixed-caption":
             self._test(run, f"{split}-requests", ["test", "test_requests"], *model, *facts)
 
-    def report(self, runs: Sequence[str], split: str) -> None:
+    def report(self, name: str, runs: Sequence[str], split: str) -> None:
         from experiment_report import figures, table
 
         tested = (f"{run}={self.output / run / split}" for run in runs)
-        command("report", *tested, "--output", self.output / f"{split}-report.html")
-        held_out = read_yaml(self.configs / "requests.yaml")["held_out_words"]
-        found = figures({run: self.output / run for run in runs}, split, self.data / "coco", held_out)
-        write_text(self.output / f"{split}-results.json", json.dumps(found, indent=1) + "\n")
+        command("report", *tested, "--output", self.output / f"{name}.html")
+        found = figures({run: self.output / run for run in runs}, split, self.data / "coco")
+        write_text(self.output / f"{name}.json", json.dumps(found, indent=1) + "\n")
         print(table(found))
 
-    def export(self, run: str) -> Path:
-        if not (folder := self.output / run / "adapter").exists():
-            command("export", self.train(run), folder, "--adapter", "--float16")
+    def _captioning(self, run: str) -> list[str]:
+        model = run.removesuffix("-verified")
+        own = [f"--model.source={self._model(model)}", *(["--model.verify={}"] if model != run else [])]
+        return own + (self._in_bf16("--model.dtype=bfloat16") if "medium" in run or "unlabelled" in run else [])
+
+    def _model(self, run: str) -> str | Path:
+        """A source, which is trained first if need be."""
+        folder = self.output / run / "adapter"
+        if run == "focus-small-sft":
+            first_ranks(BUNDLED, SFT_RANKS, folder)
+        elif run not in TRAININGS:
+            return DEMO_MODEL if run == "zero-shot" else run
+        elif run != "medium" and not run.startswith("unlabelled"):
+            return self.train(run)
+        elif (checkpoint := self.train(run)) and not folder.exists():
+            command("export", checkpoint, folder, "--adapter", "--float16", f"--rank={EXPORTED_RANK}")
         return folder
 
-    def _medium(self, run: str) -> list[str]:
-        verify = ["--model.verify={}"] if run == "medium-verified" else []
-        return [f"--model.source={self.export('medium')}", *verify, *self._for_medium]
-
-    def _model(self, run: str) -> str:
-        if run == "zero-shot":
-            return f"--model.source={read_yaml(self.configs / 'sft.yaml')['model']['init_args']['source']}"
-        if run == "focus-small-sft":
-            first_ranks(BUNDLED, SFT_RANKS, folder := self.output / run / "adapter")
-            return f"--model.source={folder}"
-        return f"--model.source={run}" if run == "focus-small" else f"--ckpt_path={self.train(run)}"
+    def _in_bf16(self, option: str) -> list[str]:
+        return [option] if self._bf16 else []
 
     def _fixed_captions(self, references: Path) -> str:
         from focus_pl.data.references import read_references
@@ -154,15 +169,6 @@ class Experiment:
             [caption] = fixed_captions(self.built / "train.jsonl", [GENERAL]).values()
             write_text(path, json.dumps(dict.fromkeys(read_references(references), caption)))
         return f"--model.captions={path}"
-
-    def _training_data(self, training: Training) -> list[str]:
-        folder = self.built if training.photographs == "gqa" else self.labels / f"{training.photographs}-labels"
-        path, images = folder / training.data, self._images(training.photographs)
-        if training.data in WORDED and not path.exists():
-            scenes, *options = WORDED[training.data]
-            own = [*self._config_options(["requests"]), *options, f"--scenes={self.built / scenes}"]
-            command("build", "sft", *own, images.replace("data.", "", 1), f"--output={path}")
-        return [f"--data.{'scenes' if training.config == 'grpo' else 'captions'}={path}", images]
 
     def _test(self, run: str, name: str, configs: Sequence[str], *options: str) -> None:
         """After a change of the settings, `test` itself says whether the folder's results still hold."""
@@ -190,14 +196,10 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("runs/experiment"), help="The same one resumes.")
     parser.add_argument("--configs", type=Path, default=ROOT / "configs/experiment", help="A folder like this one.")
     parser.add_argument("--labels", type=Path, default=ROOT / "data", help="A folder like this one.")
-    parser.add_argument(
-        "--runs",
-        nargs="+",
-        choices=RUNS,
-        default=["zero-shot", "fixed-caption", "sft", "grpo"],
-        help="The runs to train and score. The last is compared with the first, and with the one before it.",
-    )
-    parser.add_argument("--split", choices=SPLITS, default="validation", help="Score only a chosen model on test.")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES), help="The published ones to make.")
+    about = "In their place, a table of these. The last is compared with the first, and with the one before it."
+    parser.add_argument("--runs", nargs="+", choices=[*RUNS, *TRAININGS], help=about)
+    parser.add_argument("--split", choices=SPLITS, default="validation", help="For --runs. Test only a chosen model.")
     parser.add_argument("--requests", action="store_true", help="Also make requests, such as 'without people'.")
     parser.add_argument(
         "--bf16", action="store_true", help="Train, judge, and run the 500M models in bf16. Slow on a CPU without it."
@@ -205,14 +207,15 @@ def main() -> None:
     options = parser.parse_args()
     paths = (options.data, options.output, options.configs, options.labels)
     data, output, configs, labels = (path.expanduser() for path in paths)
-    experiment, runs = Experiment(data, output, configs, labels, options.bf16), list(dict.fromkeys(options.runs))
+    experiment, tables = Experiment(data, output, configs, labels, options.bf16), {n: TABLES[n] for n in options.tables}
+    if options.runs:
+        tables = {f"{options.split}-results": (options.split, list(dict.fromkeys(options.runs)))}
     try:
-        experiment.prepare(options.split)
-        for run in runs:
-            experiment.test(run, options.split, options.requests)
-        if "grpo" in runs:
-            experiment.export("grpo")
-        experiment.report(runs, options.split)
+        experiment.prepare()
+        for name, (split, runs) in tables.items():
+            for run in runs:
+                experiment.test(run, split, options.requests)
+            experiment.report(name, runs, split)
     except UserError as error:
         parser.exit(error.exit_code, f"error: {error}\n")
     except KeyboardInterrupt:

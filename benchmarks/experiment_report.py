@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +28,7 @@ Measure = Callable[..., Estimate]  # of one run's records, or of two for their p
 Rows = dict[str, dict[str, list[float]]]  # by measure and column: the value, and the ends of its interval
 
 
-def figures(folders: Mapping[str, Path], split: str, coco: Path, held_out: Collection[str]) -> JsonDict:
+def figures(folders: Mapping[str, Path], split: str, coco: Path) -> JsonDict:
     def read(name: str) -> dict[str, Records]:
         return {run: Results(folder / name).records() for run, folder in folders.items()}
 
@@ -43,9 +43,7 @@ def figures(folders: Mapping[str, Path], split: str, coco: Path, held_out: Colle
     groups[f"COCO, first {OPENING} words"] = _rows(on_coco, _chair(OPENING))
 
     asked = {run: folder / f"{split}-requests" for run, folder in folders.items()}
-    if requests := {
-        run: _requests(folder, held_out) for run, folder in asked.items() if (folder / "finished").exists()
-    }:
+    if requests := {run: _requests(folder) for run, folder in asked.items() if (folder / "finished").exists()}:
         groups["Requests"] = {}
         for kind in dict.fromkeys(record["kind"] for records in requests.values() for record in records):
             groups["Requests"] |= _rows(requests, {kind: _ratio(partial(_request_ratio, kind))})
@@ -113,18 +111,17 @@ def _chair(words: int | None = None) -> dict[str, Measure]:
     return {title: _ratio(partial(parts, name)) for title, name in names.items()}
 
 
-def _requests(folder: Path, held_out: Collection[str]) -> Records:
+def _requests(folder: Path) -> Records:
     """Each caption with its kind of request, and its part of `leaks` or of `selected`."""
     records = Results(folder).resume(CAPTIONS)
     parsed = parse_propositions(load_pipeline(DEFAULT_PIPELINE), [record["caption"] for record in records])
     for record, said in zip(records, parsed, strict=True):
         focus = find_focus(record["focus"], BUILT_IN)
         selection, objects = selection_of(focus), named_objects(said)
-        seen = "held out" if {*focus.only, *focus.without} & set(held_out) else "trained"
         if focus.without:
-            record |= {"kind": f"`leaks`, {seen}", "parts": (any(map(selection.is_leak, said)), 1)}
+            record |= {"kind": "`leaks`", "parts": (any(map(selection.is_leak, said)), 1)}
         else:
-            record |= {"kind": f"`selected`, {seen}", "parts": (sum(map(selection.has_object, objects)), len(objects))}
+            record |= {"kind": "`selected`", "parts": (sum(map(selection.has_object, objects)), len(objects))}
     return sorted(records, key=lambda record: record["kind"])
 
 

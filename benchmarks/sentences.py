@@ -1,6 +1,6 @@
 """How many of a captioner's sentences are wholly true? Judging them takes someone who looks at the photographs.
 
-`write` captions each validation photograph with each run, taking the focuses in turn. `sheet` lists each photograph's
+`write` captions each photograph of a split with one model, taking the focuses in turn. `sheet` lists each photograph's
 sentences without their runs. Set each `true` there to true, false, or null if it cannot be told. `table` counts them.
 """
 
@@ -24,13 +24,11 @@ from focus_pl.utils.journal import as_json_lines
 from focus_pl.utils.text import write_text
 
 ROOT = Path(__file__).resolve().parent.parent
-BASE = "HuggingFaceTB/SmolVLM-500M-Instruct"
-RUNS = {  # the model, of which None is --adapter, and whether it verifies
-    "focus-small": ("focus-small", False),
-    "base-500m": (BASE, False),
-    "base-500m-verified": (BASE, True),
-    "medium": (None, False),
-    "medium-verified": (None, True),
+RESULTS = ROOT / "benchmarks/results/sentences"
+SPLITS = {"validation": "gqa", "test": "osie"}
+PUBLISHED = {
+    "validation": ["medium", "unlabelled-0"],
+    "test": ["focus-small", "base-500m", "base-500m-verified", "medium", "focus-medium", "focus-medium-verified"],
 }
 BINS = (0, 0.6, 0.7, 0.8, 0.9, 1.001)
 
@@ -41,10 +39,9 @@ def read(path: Path) -> list[JsonDict]:
     return [dict(record) for _, record in DataFile(path).records()]
 
 
-def write(run: str, adapter: str, images: Path, folder: Path, dtype: str | None) -> None:
-    source, verify = RUNS[run]
-    captioner = Captioner(source or adapter, verify=verify, max_new_tokens=96, dtype=dtype)  # type: ignore[arg-type]
-    asked = list(zip((each["image"] for each in read(ROOT / "data/gqa-labels/validation.jsonl")), cycle(BUILT_IN)))
+def write(captioner: Captioner, split: str, data: Path, output: Path) -> None:
+    images, labels = data / SPLITS[split] / "images", ROOT / f"data/{SPLITS[split]}-labels/{split}.jsonl"
+    asked = list(zip((each["image"] for each in read(labels)), cycle(BUILT_IN)))
     captions = captioner.describe((images / f"{image}.jpg", captioner.focus(focus)) for image, focus in asked)
     lines = []
     for (image, focus), caption in zip(asked, captions, strict=True):
@@ -53,12 +50,13 @@ def write(run: str, adapter: str, images: Path, folder: Path, dtype: str | None)
         text = whole_sentences(caption.text, caption.finished)
         plain = [{"text": " ".join(text[start:end].split())} for start, end in pairwise([0, *sentence_ends(text)])]
         lines.append({"image": image, "focus": focus, "sentences": caption.doubt().get("sentences", plain)})
-    write_text(folder / f"{run}.jsonl", as_json_lines(lines))
+    write_text(output, as_json_lines(lines))
 
 
 def sheet(folder: Path) -> None:
     """Verdicts that it has already are kept."""
-    known, captions = verdicts(folder), (line for run in RUNS for line in read(folder / f"{run}.jsonl"))
+    known = verdicts(folder)
+    captions = (line for path in folder.glob("*.jsonl") if path.stem != "verdicts" for line in read(path))
     pairs = sorted({(line["image"], own["text"]) for line in captions for own in line["sentences"]})
     lines = ({"image": image, "text": text, "true": known.get((image, text), "?")} for image, text in pairs)
     write_text(folder / "verdicts.jsonl", as_json_lines(lines))
@@ -69,10 +67,10 @@ def verdicts(folder: Path) -> Verdicts:
     return {(line["image"], line["text"]): line["true"] for line in lines if line["true"] != "?"}
 
 
-def table(folder: Path) -> str:
+def table(folder: Path, runs: Sequence[str]) -> str:
     """A sentence that cannot be told counts neither way."""
     known, rows = verdicts(folder), []
-    for run in RUNS:
+    for run in runs:
         lines = read(folder / f"{run}.jsonl")
         judged = [[known[line["image"], own["text"]] for own in line["sentences"]] for line in lines]
         true = _share(judged, lambda own: (own.count(True), own.count(True) + own.count(False)))
@@ -82,7 +80,7 @@ def table(folder: Path) -> str:
     return markdown_table([head, *rows])
 
 
-def calibration(folder: Path, run: str = "medium-verified") -> str:
+def calibration(folder: Path, run: str) -> str:
     known, bins = verdicts(folder), defaultdict(list)
     for line in read(folder / f"{run}.jsonl"):
         for own in line["sentences"]:
@@ -105,19 +103,23 @@ def _words(line: JsonDict) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["write", "sheet", "table"])
-    parser.add_argument("--folder", type=Path, default=ROOT / "benchmarks/results/sentences")
-    parser.add_argument("--images", type=Path, default=Path("photographs/gqa/images"))
-    parser.add_argument("--adapter", default="runs/experiment/medium/adapter")
-    parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
+    parser.add_argument("--split", choices=SPLITS, default="validation")
+    parser.add_argument("--runs", nargs="+", help="One name to write, or those of the table. Null is the published.")
+    parser.add_argument("--model", help="To write with. Null is the run's name, less -verified, which turns that on.")
+    parser.add_argument("--data", type=Path, default=Path("photographs"), help="From scripts/photographs.py.")
     parser.add_argument("--dtype")
     options = parser.parse_args()
+    folder, runs = RESULTS / options.split, options.runs or PUBLISHED[options.split]
     if options.step == "write":
-        for run in options.runs:
-            write(run, options.adapter, options.images, options.folder, options.dtype)
+        [run] = runs
+        source, verify = options.model or run.removesuffix("-verified"), run.endswith("-verified")
+        captioner = Captioner(source, verify=verify, max_new_tokens=96, dtype=options.dtype)
+        write(captioner, options.split, options.data, folder / f"{run}.jsonl")
     elif options.step == "sheet":
-        sheet(options.folder)
+        sheet(folder)
     else:
-        print(table(options.folder), calibration(options.folder), sep="\n", end="")
+        calibrated = [calibration(folder, run) for run in runs if run.endswith("-verified")]
+        print(table(folder, runs), *calibrated, sep="\n", end="")
 
 
 if __name__ == "__main__":

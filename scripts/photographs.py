@@ -43,9 +43,9 @@ def write(path: Path, content: bytes) -> None:
     staged.replace(path)
 
 
-def save_images(ids: Collection[str], output: Path, content: Callable[[str], bytes]) -> None:
+def save_images(ids: Collection[str], output: Path, content: Callable[[str], bytes], folder: str = "images") -> None:
     for image in tqdm(sorted(ids), output.name, unit="photograph"):
-        if not (path := output / "images" / f"{image}.jpg").exists():
+        if not (path := output / folder / f"{image}.jpg").exists():
             write(path, content(image))
 
 
@@ -61,7 +61,12 @@ def gqa(source: str, data: Path, output: Path) -> None:
 
 
 def osie(source: str, data: Path, output: Path) -> None:
-    save_images(labelled(data / "osie-labels"), output, lambda image: read(f"{source}/data/stimuli/{image}.jpg"))
+    def content(image: str) -> bytes:
+        return read(f"{source}/data/stimuli/{image}.jpg")
+
+    ids, others = labelled(data / "osie-labels"), json.loads((data / "osie-labels/unlabelled.json").read_bytes())
+    save_images(ids, output, content)
+    save_images(others, output, content, "unlabelled")
 
 
 def coco(source: str, data: Path, output: Path) -> None:

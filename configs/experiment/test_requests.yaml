@@ -1,4 +1,4 @@
-# `make experiment`: on top of test.yaml, requests in words. Those for furniture and the sky were held out of training.
+# `make experiment`: on top of test.yaml, requests in words.
 model:
   init_args:
     caption_only: true  # `leaks` and `selected` need no judge
