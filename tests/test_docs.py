@@ -38,6 +38,7 @@ def write_files(text):
 def follow(cli, talker, mock, tmp_path, monkeypatch):
     """Runs a command as it stands, with a tiny model under the real ones' names and a server for the labeller."""
     monkeypatch.setitem(PACKAGED, "focus-small", talker)
+    monkeypatch.setitem(PACKAGED, "focus-medium", talker)
     (tmp_path / DEMO_MODEL).parent.mkdir()
     (tmp_path / DEMO_MODEL).symlink_to(talker)
 
@@ -132,14 +133,16 @@ def test_from_photographs_to_caption_files(follow, mock, images, tmp_path):
 
 
 @pytest.mark.slow
-def test_scoring_captions(follow, tmp_path):
+def test_scoring_captions(follow, images, tmp_path):
+    shutil.copy(images[0], tmp_path / "photo.jpg")
     (tmp_path / "focus_pl").symlink_to(ROOT / "focus_pl")
     write_files(page("docs/reward.md"))
     write_json(tmp_path / "references.json", {"coffee.png": ["A glossy red cup stands on a saucer."]})
-    explained, audited, by_propositions = map(follow, commands(page("docs/reward.md")))
+    explained, audited, by_propositions, verified = map(follow, commands(page("docs/reward.md")))
     assert "saucer" in explained
     assert "silence" in audited
     assert "saucer" in by_propositions
+    assert "% likely" in verified
     *_, measured = map(follow, commands(page("docs/evaluation.md")))
     assert (tmp_path / "report.html").exists()
     assert re.search(r"rouge_l\s+1\.0", measured)

@@ -4,6 +4,7 @@ import importlib
 import json
 import random
 import runpy
+import shutil
 import sys
 import zipfile
 from statistics import fmean
@@ -16,6 +17,7 @@ from safetensors.torch import load_file
 from focus_pl.backbones.loading import PACKAGED
 from focus_pl.cli import main
 from focus_pl.data.scope import read_fact_lists
+from focus_pl.modules import GRPO
 from tests.helpers import ROOT, read_lines, results, write_json
 
 pytestmark = pytest.mark.slow
@@ -29,10 +31,12 @@ INFO = [
     {"category": "dog", "short_description": "A dog is red.", "tags": "foreground"},
     {"category": "sky", "short_description": "The sky is blue.", "tags": "background"},
 ]
+CLAIMS = {"true": ["There is a dog."], "false": ["There is a car."]}
 FACTS = {"foreground": ["The dog is red."], "background": ["The sky is blue."]}
 
 
-SPLITS = {"gqa-labels/train": "0", "gqa-labels/more": "12", "gqa-labels/validation": "34", "osie-labels/test": "56"}
+SPLITS = {"gqa-labels/train": "0", "gqa-labels/more": "1", "gqa-labels/validation": "34"}
+SPLITS |= {"osie-labels/train": "1", "osie-labels/test": "56"}
 
 
 @pytest.fixture
@@ -48,8 +52,10 @@ def experiment(script, talker, images, tmp_path, monkeypatch, capsys):
         (tmp_path / folder).mkdir(parents=True)
     for name in ("gqa", "osie", "coco"):
         (tmp_path / "photos" / name / "images").symlink_to(images[0].parent)
+    (tmp_path / "photos/osie/unlabelled").mkdir()
+    shutil.copy(images[2], tmp_path / "photos/osie/unlabelled")
     for split, ids in SPLITS.items():
-        own = {"info": INFO} if split.endswith(("train", "more")) else {"facts": FACTS}
+        own = {"info": INFO, "claims": CLAIMS} if split.endswith(("train", "more")) else {"facts": FACTS}
         lines = (json.dumps({"image": image} | LABELS | own) + "\n" for image in ids)
         (tmp_path / f"labels/{split}.jsonl").write_text("".join(lines))
     listed = [{"id": n, "file_name": f"{n}.png", "split": "val2017" if n > 4 else "train2017"} for n in (4, 5, 6)]
@@ -58,9 +64,14 @@ def experiment(script, talker, images, tmp_path, monkeypatch, capsys):
         write_json(tmp_path / f"photos/coco/{name}.json", content | {"categories": [{"id": 1, "name": "dog"}]})
 
     configs = {path.stem: yaml.safe_load(path.read_text()) for path in (ROOT / "configs/experiment").iterdir()}
-    configs["sft"]["model"]["init_args"] |= {"source": talker, "max_pixels": 32 * 32}
-    configs["grpo"]["model"]["init_args"] |= {"max_new_tokens": 4, "group_size": 2}
-    configs["grpo"]["trainer"]["max_steps"] = 2
+    configs["../unlabelled"] = yaml.safe_load((ROOT / "configs/unlabelled.yaml").read_text())
+    configs["medium"]["model"]["init_args"] |= {"source": talker, "max_pixels": 32 * 32}
+    for name in ("paper", "../unlabelled"):
+        configs[name]["model"]["init_args"] |= {"max_new_tokens": 6, "group_size": 4, "learning_rate": 0.01}
+        configs[name]["data"]["init_args"]["prompts_per_step"] = 2
+        configs[name] |= {"trainer": {"max_steps": 2}, "checkpoint": {"every_n_steps": 1}}
+    configs["paper"]["reward"]["init_args"]["judge"] = {"class_path": "tests.helpers.TableJudge"}
+    monkeypatch.setattr(script, "DEMO_MODEL", talker)
     configs["test"]["model"]["init_args"] |= {"max_new_tokens": 4, "judge": {"class_path": "tests.helpers.TableJudge"}}
     configs["chair"]["model"]["init_args"]["max_new_tokens"] = 8
     configs["test_requests"]["data"]["init_args"]["select"] = ["without animals", "only sky"]
@@ -86,74 +97,76 @@ def updates(adapter):
     return {name: config["lora_alpha"] / config["r"] * b.float() @ a.float() for name, (b, a) in factors.items()}
 
 
-def test_it_goes_from_labels_to_a_table_and_an_adapter_and_resumes(experiment, script, tmp_path, monkeypatch, capsys):
-    out = tmp_path / "out"
-    given, printed = experiment("--requests")
-    assert (given.count("build"), given.count("fit"), given.count("test")) == (2, 4, 11)
-    for part in ("grpo less zero-shot", "grpo less sft", "val2017", "`leaks`, trained", "`selected`, held out"):
-        assert part in printed
-    assert json.loads((out / "grpo/adapter/adapter_config.json").read_text())["r"] == script.SFT_RANKS + 3
-    assert experiment("--requests")[0] == ["report"]
+def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, script, tmp_path, monkeypatch, capsys):
+    out, step = tmp_path / "out", GRPO.training_step
 
-    figures = json.loads((out / "validation-results.json").read_text())["figures"]
-    for run in ("zero-shot", "fixed-caption", "sft", "grpo"):
+    def dies_in_the_second_step(module, examples):
+        if module.global_step:
+            raise KeyboardInterrupt
+        return step(module, examples)
+
+    monkeypatch.setattr(GRPO, "training_step", dies_in_the_second_step)
+    with pytest.raises(SystemExit):
+        experiment("--tables", "unlabelled")
+    monkeypatch.setattr(GRPO, "training_step", step)
+    assert (out / "unlabelled-0/train/checkpoints/last.ckpt").exists()
+    assert not (out / "unlabelled-0/train/finished").exists()
+
+    monkeypatch.setattr(script, "BUNDLED", out / "medium/adapter")
+    monkeypatch.setattr(script, "SFT_RANKS", 6)
+    monkeypatch.setitem(PACKAGED, "focus-small", out / "medium/adapter")
+    monkeypatch.setitem(PACKAGED, "focus-medium", out / "unlabelled-0/adapter")
+    given, printed = experiment("--requests")
+    assert (given.count("fit"), given.count("export"), given.count("report")) == (1, 1, 3)
+    for part in ("focus-small less zero-shot", "unlabelled-0 less medium", "val2017", "`leaks`", "`selected`"):
+        assert part in printed
+    assert [row["step"] for row in read_lines(out / "unlabelled-0/train/rollouts.jsonl")] == [0] * 8 + [1] * 8
+    assert json.loads((out / "unlabelled-0/adapter/adapter_config.json").read_text())["r"] == script.EXPORTED_RANK
+    assert experiment("--requests")[0] == ["report"] * 3
+
+    figures = json.loads((out / "small.json").read_text())["figures"]
+    for run in script.TABLES["small"][1]:
         summary, records = results(out / run / "coco")
-        assert figures["COCO"]["Recall"][run][0] == pytest.approx(
-            100 * summary["scores"]["overall"]["recall"], abs=1e-3
-        )
+        recall = 100 * summary["scores"]["overall"]["recall"]
+        assert figures["COCO"]["Recall"][run][0] == pytest.approx(recall, abs=1e-3)
         assert figures["COCO, val2017 alone"]["Words"][run][0] == fmean(r["scores"]["words"] for r in records[1:])
         scope = results(out / run / "validation")[0]["scores"]["overall"]["score"]
         assert figures["Validation"]["SCoPE"][run][0] == pytest.approx(scope, abs=1e-3)
     words = {column: numbers[0] for column, numbers in figures["COCO"]["Words"].items()}
-    assert words["grpo - zero-shot"] == pytest.approx(words["grpo"] - words["zero-shot"], abs=2e-3)
-
-    worded = read_lines(out / "data/captions.jsonl") + read_lines(out / "data/captions-without.jsonl")
-    assert {row["image"] for row in worded + read_lines(out / "grpo/train/rollouts.jsonl")} <= set("012")
-    assert not list(out.glob("*/test"))
-
-    monkeypatch.setattr(script, "BUNDLED", out / "grpo/adapter")
-    monkeypatch.setitem(PACKAGED, "focus-small", str(script.BUNDLED))
-    experiment("--split=test", "--runs", "focus-small-sft", "focus-small")
+    assert words["focus-small - zero-shot"] == pytest.approx(words["focus-small"] - words["zero-shot"], abs=2e-3)
+    setups = [results(out / run / "test")[0]["setup"] for run in ("focus-medium", "focus-medium-verified")]
+    assert ["verify" in setup for setup in setups] == [False, True]
     assert {record["image"] for record in results(out / "focus-small/test")[1]} == set("56")
-    main(["export", str(out / "sft/train/checkpoints/last.ckpt"), "sft", "--adapter"])
+
+    main(["export", str(out / "medium-first/train/checkpoints/last.ckpt"), "sft", "--adapter"])
     sliced, exported = updates(out / "focus-small-sft/adapter"), updates(tmp_path / "sft")
     torch.testing.assert_close(sliced, exported, atol=2e-3 * max(u.abs().max() for u in exported.values()), rtol=0)
 
-    for name, old, new in (("grpo", '"max_steps": 2', '"max_steps": 3'), ("test", 'tokens": 4', 'tokens": 5')):
+    assert "signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-1")[1]
+    for name, old, new in (("paper", '"max_steps": 2', '"max_steps": 3'), ("test", 'tokens": 4', 'tokens": 5')):
         config = tmp_path / f"configs/{name}.yaml"
         config.write_text(config.read_text().replace(old, new))
-    causes = {"--data=labels": "lacks gqa", "--runs=grpo": "was trained before", "--runs=sft": "max_new_tokens"}
+    causes = {"--data=labels": "lacks gqa", "--runs=signed-1": "was trained before", "--runs=medium": "max_new_tokens"}
     for option, cause in causes.items():
         with pytest.raises(SystemExit):
             experiment(option)
         assert cause in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["experiment", "medium"])
-def test_the_published_table_is_made_from_the_committed_figures(script, name):
-    figures = json.loads((ROOT / f"benchmarks/results/{name}.json").read_text())
-    assert importlib.import_module("experiment_report").table(figures) in (ROOT / "docs/results.md").read_text()
-    assert "cosine" not in figures["judge"]
+def test_the_published_tables_are_made_from_the_committed_figures(script):
+    page = (ROOT / "docs/results.md").read_text()
+    for name in script.TABLES:
+        figures = json.loads((ROOT / f"benchmarks/results/{name}.json").read_text())
+        assert importlib.import_module("experiment_report").table(figures) in page
+        assert "cosine" not in figures["judge"]
 
 
 def test_the_tables_of_true_sentences_are_made_from_the_committed_verdicts(script):
-    sentences, folder = importlib.import_module("sentences"), ROOT / "benchmarks/results/sentences"
-    assert sentences.table(folder) in (ROOT / "README.md").read_text()
-    for table in (sentences.table, sentences.calibration):
-        assert table(folder) in (ROOT / "docs/results.md").read_text()
-
-
-def test_medium_trains_on_both_sets_and_is_tested_with_verification(experiment, talker, tmp_path):
-    config = json.loads((tmp_path / "configs/medium.yaml").read_text())
-    config["model"]["init_args"] |= {"source": talker, "max_pixels": 32 * 32}
-    write_json(tmp_path / "configs/medium.yaml", config)
-    claims = {"claims": {"true": ["There is a dog."], "false": ["There is a car."]}}
-    write_json(tmp_path / "labels/osie-labels/train.jsonl", {"image": "0"} | LABELS | claims)
-    given, printed = experiment("--runs", "medium", "medium-verified")
-    assert (given.count("fit"), given.count("export"), given.count("test")) == (2, 1, 4)
-    assert "medium-verified less medium" in printed
-    setups = [results(tmp_path / f"out/{run}/validation")[0]["setup"] for run in ("medium", "medium-verified")]
-    assert ["verify" in setup for setup in setups] == [False, True]
+    sentences, page = importlib.import_module("sentences"), (ROOT / "docs/results.md").read_text()
+    tables = {split: sentences.table(sentences.RESULTS / split, runs) for split, runs in sentences.PUBLISHED.items()}
+    assert tables["test"] in (ROOT / "README.md").read_text()
+    for table in (*tables.values(), sentences.calibration(sentences.RESULTS / "test", "focus-medium-verified")):
+        assert table in page
 
 
 def test_the_first_ranks_of_the_bundled_adapter_are_its_stages(script):
@@ -168,6 +181,8 @@ def test_the_test_photographs_are_the_seeded_draw_and_in_no_other_file():
     ids = [str(image) for image in range(1001, 1701) if image not in (1374, 1632)]
     files = {path.name: [r["image"] for r in read_lines(path)] for path in ROOT.glob("data/osie-labels/*.jsonl")}
     assert files.pop("test.jsonl") == (drawn := sorted(random.Random(0).sample(ids, 80)))
+    files["unlabelled"] = json.loads((ROOT / "data/osie-labels/unlabelled.json").read_text())
+    assert sorted([*drawn, *files["train.jsonl"], *files["unlabelled"]]) == ids
     assert not set(drawn) & {image for own in files.values() for image in own}
     assert len(read_fact_lists(ROOT / "data/osie-labels/test.jsonl")) == 4 * 80
 
@@ -189,6 +204,8 @@ def test_the_photographs_are_fetched_by_id(tmp_path, monkeypatch):
     archive("annotations/annotations_trainval2017.zip", members)
     files = {
         "data/stimuli/1.jpg": "osie 1",
+        "data/stimuli/2.jpg": "osie 2",
+        "osie-labels/unlabelled.json": '["2"]',
         "val2017/000000000007.jpg": "coco 7",
         "train2017/000000000009.jpg": "coco 9",
     }
@@ -207,6 +224,7 @@ def test_the_photographs_are_fetched_by_id(tmp_path, monkeypatch):
         "gqa 3",
         "osie 1",
     ]
+    assert [path.read_text() for path in out.glob("osie/unlabelled/*")] == ["osie 2"]
     assert list(json.loads((out / "gqa/sceneGraphs.json").read_text())) == ["1", "3"]
     instances = json.loads((out / "coco/instances.json").read_text())
     assert instances["images"] == [{"id": 7, "split": "val2017"}, {"id": 9, "split": "train2017"}]

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from huggingface_hub import snapshot_download
 
-from focus_pl.backbones.loading import DEMO_MODEL
+from focus_pl.backbones.loading import DEMO_MODEL, PACKAGED
 from focus_pl.datamodules import COCOSFTDataModule, CompreCapDataModule
 from focus_pl.errors import UserError
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
@@ -101,6 +101,7 @@ def test_every_command_runs_and_is_an_experiment_of_its_own(
 
 
 def test_pocas_commands_run(cli, talker, mock, images, tmp_path, monkeypatch):
+    monkeypatch.setitem(PACKAGED, "focus-medium", talker)
     asked = [{"question_id": n, "image_id": n, "question": "What is it?"} for n in (5, 6)]
     answers = [{"question_id": n, "image_id": n, "answers": [{"answer": "dog"}]} for n in (5, 6)]
     paragraphs = [{"image_id": n, "paragraph": "A red dog. It is near a tree."} for n in (5, 6)]

@@ -38,11 +38,11 @@ def launch(
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # it is read on import
 
     from focus_pl.app.page import page
-    from focus_pl.backbones.loading import DEMO_MODEL, first_source
+    from focus_pl.backbones.loading import DEFAULT_CAPTIONER, first_source
     from focus_pl.captioner import Captioner
 
-    source = source or DEMO_MODEL
-    base = base or first_source(source)
+    base = base or (first_source(source) if source else DEFAULT_CAPTIONER)
+    source = source or DEFAULT_CAPTIONER
     model = Captioner(source, focuses=focuses, **captioning)
     captioning["verify"] = False  # the base is shown as it writes
     label = f"Base: {split_revision(base)[0]}"

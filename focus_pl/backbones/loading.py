@@ -40,7 +40,9 @@ DEMO_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 DEFAULT_CAPTIONER = "focus-medium"
 DEFAULT_MAX_PIXELS = 512 * 512
 # Checkpoints hold their source's name and fingerprint, so other weights need another name.
-PACKAGED = {name: Path(__file__).parents[1] / "models" / name for name in ("focus-small", "sandbox-start")}
+PACKAGED = {
+    name: Path(__file__).parents[1] / "models" / name for name in ("focus-small", "focus-medium", "sandbox-start")
+}
 
 FAMILIES: dict[str, type[FastPolicy]] = {
     "idefics3": SmolVLM,

@@ -97,7 +97,8 @@ class PackedSequence:
         """The prompt is not copied for each completion, which is most of the work if they are many and short."""
         end = self.prompt_length
         shared = Partial.on_cpu(query, key[:, :, :end], value[:, :, :end], scale, causal=True)
-        batched = Partial.on_cpu(*(_gather(part, self._grid) for part in (query, key, value)), scale, causal=True)
+        queries, keys, values = (_gather(part, self._grid) for part in (query, key, value))
+        batched = Partial.on_cpu(queries, keys, values, scale, causal=True)
         own = Partial(*(part.transpose(1, 2).flatten(0, 1).index_select(0, self._unpadded) for part in batched))
         output, log_sum = (part[0].transpose(0, 1) for part in shared)  # [tokens, heads, ...]
         return torch.cat([output[:end], own.joined(Partial(output[end:], log_sum[end:]))]).transpose(0, 1)[None]

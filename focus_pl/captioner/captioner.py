@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from PIL.Image import Image
 
-from focus_pl.backbones.loading import DEMO_MODEL, LoadedPolicy, load_policy
+from focus_pl.backbones.loading import DEFAULT_CAPTIONER, LoadedPolicy, load_policy
 from focus_pl.backbones.policy import ImageSource
 from focus_pl.backbones.precision import DtypeName, inference_device, inference_dtype
 from focus_pl.captioner.bans import Bans
@@ -44,14 +44,15 @@ class Captioner:
         device: None is a CUDA GPU if there is one, and otherwise the CPU.
         dtype: That of the weights. None is bfloat16 on a GPU that has it, and otherwise float32.
         focuses: Added or changed focuses. A trained model brings the ones that it was trained on.
-        verify: Write several drafts, and check each claim against the image. False is one greedy caption.
+        verify: Check each claim against the image. False is one greedy caption. None is True for the default
+            model, which was trained for it, and False for any other.
         ban: Words or phrases that no caption may hold.
         constrain: Ban all words of the kinds that a request leaves out.
     """
 
     def __init__(
         self,
-        source: str | PathLike[str] | LoadedPolicy | Chat = DEMO_MODEL,
+        source: str | PathLike[str] | LoadedPolicy | Chat = DEFAULT_CAPTIONER,
         *,
         max_pixels: int | None = None,
         max_new_tokens: int = 512,
@@ -60,7 +61,7 @@ class Captioner:
         device: str | None = None,
         dtype: DtypeName | None = None,
         focuses: FocusTable | None = None,
-        verify: Verification | bool = False,
+        verify: Verification | bool | None = None,
         ban: Iterable[str] = (),
         constrain: bool = True,
     ) -> None:
@@ -70,6 +71,7 @@ class Captioner:
         self._batch_size, self._constrain = batch_size, constrain
         words = ban.split(",") if isinstance(ban, str) else ban
         self._ban = tuple(sorted({" ".join(word.lower().split()) for word in words} - {""}))
+        verify = source == DEFAULT_CAPTIONER if verify is None else verify
         self.verification = Verification() if verify is True else verify or None
         self.model: Model
         if isinstance(source, Chat):

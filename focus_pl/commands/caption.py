@@ -39,7 +39,7 @@ PROMPTS = {"short": "Say in one sentence what this image shows.", "detailed": "D
 def _parser() -> Parser:
     parser = Parser(prog=f"{Path(sys.argv[0]).name} caption", description="Caption images.")
     parser.add_argument("images", type=Path, nargs="+", help="Image files, or folders to search.")
-    parser.add_argument("--model", type=str, help="A Hugging Face id, a folder or a checkpoint. Null is the demo's.")
+    parser.add_argument("--model", type=str, help="A Hugging Face id, a folder or a checkpoint. Null is focus-medium.")
     parser.add_argument(
         "--chat", type=pyramid_options.ChatChoice, help="A vision model instead: a Chat's class_path and init_args."
     )
@@ -83,14 +83,16 @@ def run(argv: Sequence[str]) -> None:
     images = list_images(options.images)
     files, output = _caption_files(options, images), options.output and CaptionOutput(options.output.expanduser())
 
-    from focus_pl.captioner.captioner import DEMO_MODEL, Captioner
+    from focus_pl.captioner.captioner import DEFAULT_CAPTIONER, Captioner
     from focus_pl.captioner.files import Wording, caption_files
 
     pyramid = pyramid_options.pyramid_of(options)
     quiet_libraries()
     names = ("max_pixels", "max_new_tokens", "repetition_penalty", "batch_size", "device", "dtype", "focuses")
-    source = pyramid_options.chat_of("chat", options.chat) or options.model or DEMO_MODEL
-    verify = verification_of(options) or options.review
+    source = pyramid_options.chat_of("chat", options.chat) or options.model or DEFAULT_CAPTIONER
+    verify = verification_of(options)
+    if verify is None and (options.review or options.prompt):  # a prompt of the user's may ask for anything
+        verify = options.review
     captioner = Captioner(source, verify=verify, ban=entries(options.ban), **{name: options[name] for name in names})
     focuses = captioner.focuses_in(options.focus)
     is_several = len(focuses) > 1
@@ -135,6 +137,9 @@ def parse(argv: Sequence[str]) -> Namespace:
     require(not (options.model and options.chat), "give --model or --chat, and not both")
     is_unsure = options.review and options.pyramid and options.merge != "verified"
     require(not is_unsure, "a merger's captions have no confidence to --review; add --merge verified")
+    require(
+        not (options.review and options.verify is False), "--review needs verification, which --no_verify turns off"
+    )
     require(options.pyramid or not options.patches, "--patches needs --pyramid DEPTH")
     require(options.max_words is None or options.max_words >= 1, "--max_words must be at least 1")
     options.sidecar = options.sidecar or bool(options.sidecar_extension or options.sidecar_as)

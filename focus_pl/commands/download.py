@@ -31,7 +31,7 @@ def _for_trainer(argv: Sequence[str], configs: Sequence[Settings]) -> list[str]:
 
 
 def _for_caption(argv: Sequence[str]) -> list[str]:
-    from focus_pl.backbones.loading import DEMO_MODEL
+    from focus_pl.backbones.loading import DEFAULT_CAPTIONER
     from focus_pl.commands.caption import parse
     from focus_pl.commands.pyramid_options import chat_of, pyramid_of
     from focus_pl.doctor.checks import Checks
@@ -40,7 +40,7 @@ def _for_caption(argv: Sequence[str]) -> list[str]:
     options = parse([".", *argv])
     chat, pyramid, checks = chat_of("chat", options.chat), pyramid_of(options), Checks()
     quiet_libraries()
-    source = None if chat else options.model or DEMO_MODEL
+    source = None if chat else options.model or DEFAULT_CAPTIONER
     download_captioner(
         checks, source, [chat, pyramid.merger if pyramid else None, chat_of("verifier", options.verifier)]
     )

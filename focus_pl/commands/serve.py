@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 def _parser() -> Parser:
     parser = Parser(prog=f"{Path(sys.argv[0]).name} serve", description=f"Try a model in the browser, on {HOST}.")
-    parser.add_argument("--model", type=str, help="A Hugging Face id, a folder or a checkpoint. Null is the demo's.")
-    parser.add_argument("--base", type=str, help="A model to show beside it. Null is a checkpoint's base model.")
+    parser.add_argument("--model", type=str, help="A Hugging Face id, a folder or a checkpoint. Null is focus-medium.")
+    parser.add_argument("--base", type=str, help="A model to show beside it. Null is the base of --model.")
     parser.add_argument("--port", type=int, default=7860, help="0 picks a free port.")
     parser.add_argument("--max_upload_mb", type=int, default=20, help="A larger file is refused.")
     parser.add_argument("--max_new_tokens", type=int, default=128, help="A caption is cut off at this length.")

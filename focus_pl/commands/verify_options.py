@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from jsonargparse import ArgumentParser, Namespace
+from jsonargparse import ActionYesNo, ArgumentParser, Namespace
 
 from focus_pl.commands.pyramid_options import ChatChoice, chat_of
+from focus_pl.errors import require
 
 if TYPE_CHECKING:
     from focus_pl.captioner import Verification
@@ -17,7 +18,7 @@ def add_verification(parser: ArgumentParser) -> None:
     group.add_argument(
         "--ban", action="append", default=[], help="A word that no caption may hold. Repeat it, or use commas."
     )
-    group.add_argument("--verify", action="store_true", help="Write several drafts, and keep the claims that hold.")
+    group.add_argument("--verify", action=ActionYesNo, default=None, help="It is on for the default model alone.")
     group.add_argument("--drafts", type=int, help="How many to write and check. Null is 4.")
     group.add_argument("--threshold", type=float, help="Keep the clauses that are this likely to be true. Null is 0.8.")
     group.add_argument("--min_words", type=int, help="A shorter caption takes less likely clauses too. Null is 25.")
@@ -26,10 +27,11 @@ def add_verification(parser: ArgumentParser) -> None:
     )
 
 
-def verification_of(options: Namespace) -> "Verification | bool":
+def verification_of(options: Namespace) -> "Verification | bool | None":
     given: dict[str, Any] = {name: options[name] for name in _SETTINGS if options[name] is not None}
     if not given:
         return options.verify
+    require(options.verify is not False, f"--{next(iter(given))} is for verification, which --no_verify turns off")
 
     from focus_pl.captioner import Verification
 

@@ -44,7 +44,7 @@ class Evaluation(LightningModule, ABC):
         chat: A vision model to caption with instead, such as one behind a server.
         captions: A file of captions to score instead, such as an earlier test's captions.jsonl.
         pyramid: Caption with PoCa's pyramid. {} takes its defaults.
-        verify: Check each claim against the image, as `caption --verify` does. {} takes its defaults.
+        verify: Check each claim against the image, as `caption` does by default. {} takes its defaults.
         ban: Words or phrases that no caption may hold.
         constrain: Ban all words of the kinds that a request leaves out, as `caption` does. Null is true with verify.
         caption_only: Write captions.jsonl and stop, so that the judge can run later.

@@ -15,8 +15,8 @@ def checked_penalty(penalty: float, weighting: Weighting) -> float:
     return 0.0 if weighting == "upweighted" else penalty
 
 
-def checked_costs(costs: Mapping[str, float] | None, known: Collection[str]) -> Mapping[str, float]:
+def checked_costs(costs: Mapping[str, float] | None, known: Collection[str]) -> dict[str, float]:
     for name, weight in (costs or {}).items():
         require_known("cost", name, known)
         require(0 <= weight < math.inf, f"the cost of {name} must be 0 or more, not {weight}")
-    return costs or {}
+    return dict(costs or {})

@@ -152,7 +152,7 @@ def test_a_folder_is_reviewed_least_sure_first_also_from_its_output(cli, refused
     first = read_lines(tmp_path / "all.jsonl")[0]
     assert (first["confidence"], first["sentences"]) == (1, [{"text": "A dog sits.", "confidence": 1}])
     assert "another verify" in refused("caption", *chat, "--output=all.jsonl")
-    assert "from 0 to 1" in refused("caption", *chat, "--threshold=70")
+    assert "--no_verify" in refused("caption", *chat, "--no_verify", "--drafts=2")
 
 
 def test_a_chat_verifies_a_local_model_and_its_failure_is_no_verdict(talker, images, mock):

@@ -26,21 +26,13 @@ def options(tiny_model):
 @pytest.mark.slow
 def test_the_default_model_captions_a_real_photograph(cli):
     path = photographs(["chelsea.png"])["chelsea.png"]
-    line = json.loads(cli("caption", path, "--focus=foreground", "--max_new_tokens=16", "--json").out)
-    assert list(line) == ["image", "focus", "caption", "cut_off"]
+    line = json.loads(cli("caption", path, "--without=furniture", "--json").out)
+    assert list(line) == ["image", "focus", "caption", "cut_off", "confidence", "sentences"]
     assert "cat" in line["caption"]
-
-
-@pytest.mark.slow
-def test_a_real_model_verifies_its_caption_and_keeps_a_request():
-    path = photographs(["chelsea.png"])["chelsea.png"]
-    captioner = Captioner("focus-small", verify=True, max_new_tokens=48)
-    [caption] = captioner.replies([path], "foreground")
-    assert "cat" in caption.text
-    assert caption.text == " ".join(sentence.text for sentence in caption.sentences)
-    assert not re.search(r"\b(cat|kitten)s?\b", captioner.caption(path, "without animals"))
-    there, missing = captioner.model.verifier(captioner.model.encoded(path))(["There is a cat.", "There is a bus."])
-    assert there > missing
+    assert line["caption"] == " ".join(sentence["text"] for sentence in line["sentences"])
+    vehicles, animals = cli("caption", path, "--focus=only vehicles"), cli("caption", path, "--without=animals")
+    assert vehicles.out == f"{path}: There are no vehicles.\n"
+    assert not re.search(r"\b(cat|kitten)s?\b", animals.out)
 
 
 def test_batches_and_python_give_the_captions_of_one_image_at_a_time(cli, options, tiny_model, images):

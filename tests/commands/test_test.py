@@ -27,14 +27,14 @@ def test_make_demo_on_the_real_models(cli, tmp_path, monkeypatch, capsys):
                 monkeypatch.setattr(sys, "argv", [module, *arguments])
                 runpy.run_module(module, run_name="__main__")
                 shown.append(capsys.readouterr().out)
-    summary, records = results(tmp_path / "run/focus-small")
-    assert summary["model"] == "focus-small"
-    assert any("motorcycle" in record["caption"] for record in records)
+    summary, records = results(tmp_path / "run/focus-medium")
+    assert summary["model"] == "focus-medium"
+    assert any("motorcycle" in record["caption"] and record.get("sentences") for record in records)
     assert summary["scores"]["overall"]["score"] > 0
     [report] = shown
     assert f"{summary['scores']['overall']['score']:.2f}" in report
     assert "nli-deberta" in report
-    assert report.count("  focus-small: ") == 8
+    assert report.count("  focus-medium: ") == 8
     assert "before and after" in printed.out
 
 

@@ -46,9 +46,9 @@ class VerifiedEvidence:
         self.facts = [said for said in propositions if self.check(said).support is Support.VERIFIED]
 
     def probability(self, said: Proposition) -> float:
-        """No higher than that of its objects. It is 0 if it could have been asked, and was not."""
-        objects = [self._answers.get(existence(name), 0.0) for name in names_in(said)]
-        return min([self._answers.get(claim(said), 0.0 if all(own >= HOLDS for own in objects) else 1.0), *objects])
+        """No higher than that of its objects, which alone decide if one of them is not there."""
+        least = min(self._answers.get(existence(name), 0.0) for name in names_in(said))
+        return least if least < HOLDS else min(least, self._answers.get(claim(said), 0.0))
 
     def check(self, said: Proposition) -> Finding:
         probability = self.probability(said)
