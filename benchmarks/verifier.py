@@ -9,7 +9,7 @@ from pathlib import Path
 from scipy.stats import mannwhitneyu
 
 from focus_pl.data.data_file import DataFile
-from focus_pl.judges.verifiers import PRESENT, ModelVerifier, Verifier
+from focus_pl.judges.verifiers import PRESENT, ModelVerifier
 from focus_pl.language.grammar import existence
 
 KINDS = {"people": "person", "animals": "animal", "vehicles": "vehicle"}  # COCO labels these in full
@@ -36,7 +36,7 @@ def coco_kinds(path: Path) -> Iterator[Labelled]:
             yield image["file_name"], "kinds", existence(word), (image["id"], kind) in present
 
 
-def scores(verifier: Verifier, claims: Sequence[Labelled], images: Path) -> dict[tuple[str, bool], list[float]]:
+def scores(verifier: ModelVerifier, claims: Sequence[Labelled], images: Path) -> dict[tuple[str, bool], list[float]]:
     found = defaultdict(list)
     for image in dict.fromkeys(claim[0] for claim in claims):
         own = [claim for claim in claims if claim[0] == image]

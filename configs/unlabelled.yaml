@@ -8,7 +8,7 @@ model:
     lora:
       rank: 2
     learning_rate: 1.2e-4
-    warmup: 0.02
+    warmup: 0.03
     schedule: constant
     beta: 0.0  # saves the reference pass
     loss: dapo
@@ -31,4 +31,4 @@ reward:
 checkpoint:
   every_n_steps: 5
 trainer:
-  max_steps: 125
+  max_steps: 80

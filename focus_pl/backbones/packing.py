@@ -79,7 +79,8 @@ class PackedSequence:
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         if query.device.type == "cpu" and not torch.is_grad_enabled():
-            return self._attend_in_parts(query.to(value.dtype), key.to(value.dtype), value, scale)
+            query, key, wide = (part.to(torch.float32 if self._fp32 else value.dtype) for part in (query, key, value))
+            return self._attend_in_parts(query, key, wide, scale).to(value.dtype)
         if not self._fp32:
             return self._attend(query, key, value, scale)
         with torch.autocast(query.device.type, enabled=False):

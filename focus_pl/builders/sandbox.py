@@ -13,8 +13,6 @@ from focus_pl.data.scope import COMPLEMENT
 from focus_pl.errors import require
 from focus_pl.focus import BUILT_IN
 from focus_pl.judges.exact import RELATIONS, SIZES, Fact, read_facts
-from focus_pl.language.grammar import existence
-from focus_pl.rewards.verifier.evidence import placement
 from focus_pl.scene import Box, Scene, SceneObject
 from focus_pl.utils.journal import as_json_array, as_json_lines
 from focus_pl.utils.seeds import derive_seed
@@ -87,14 +85,6 @@ def true_facts(scene: Scene) -> set[Fact]:
         holds = a.x + a.width < b.x, a.y + a.height < b.y
         facts |= {Fact(first.category, relation, second.category) for relation in itertools.compress(RELATIONS, holds)}
     return facts
-
-
-def is_true(claim: str, scene: Scene) -> bool:
-    """Of a sentence that VerifierReward asks about."""
-    regions = {item.category: item.region for item in scene.objects}
-    if any(claim in (existence(name), placement(name, region)) for name, region in regions.items() if region):
-        return True
-    return set(read_facts(claim)) <= true_facts(scene)
 
 
 def facts_under(focus: str, scene: Scene) -> list[Fact]:

@@ -113,7 +113,10 @@ class Captioner:
     def focuses_in(self, names: str) -> list[Focus]:
         """A focus, or else several with commas between, or `all` for the built-in five."""
         several = BUILT_IN if names == "all" else [name.strip() for name in names.split(",")]
-        own = [names] if lookup_focus(names, self._focuses) else dict.fromkeys(several)
+        is_one = names in self._focuses or (
+            self._focuses.keys().isdisjoint(several) and lookup_focus(names, self._focuses)
+        )
+        own = [names] if is_one else dict.fromkeys(several)
         return [replace(self.focus(name), name=name) for name in own]
 
     def caption(self, image: ImageLike, focus: str | Focus = "general") -> str:

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -19,7 +19,7 @@ from focus_pl.captioner.caption import Caption
 from focus_pl.captioner.verification import Verify
 from focus_pl.chat import Chat, ChatError, Conversation
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
-from focus_pl.chat.replies import answer_or_error, policy_reply
+from focus_pl.chat.replies import answer_or_error, policy_reply, raised
 from focus_pl.engines import Completion, Sampler, Sampling
 from focus_pl.focus import FocusTable
 from focus_pl.judges.verifiers import ask_chat, ask_policy
@@ -174,4 +174,4 @@ class ChatModel(Model):
             yield reply if isinstance(reply, ChatError) else [Caption(reply.text, reply.finished)]
 
     def verifier(self, image: Image) -> Verify:
-        return partial(ask_chat, self._chat, image)
+        return lambda claims: list(map(raised, ask_chat(self._chat, image, claims)))

@@ -15,10 +15,9 @@ from focus_pl.chat.images import resume_settings
 from focus_pl.errors import require
 from focus_pl.focus import Focus
 from focus_pl.judges.verifiers import HOLDS, PRESENT, SURE
-from focus_pl.language.attributes import as_attribute_kind
 from focus_pl.language.grammar import be, existence
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
-from focus_pl.language.selection import selection_of
+from focus_pl.language.selection import selection_of, things_asked_for
 from focus_pl.language.statements import Statement, read_statements
 
 Verify = Callable[[Sequence[str]], Sequence[float]]
@@ -58,7 +57,7 @@ class Verification:
 
 def absence(focus: Focus, verify: Verify) -> Caption | None:
     """The answer to a request for things of which the image has none."""
-    words = [word for word in focus.only if not as_attribute_kind(word)]
+    words = things_asked_for(focus)
     found = verify([existence(word) for word in words]) if words else [1.0]
     if max(found) >= PRESENT:
         return None

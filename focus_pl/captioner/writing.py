@@ -12,6 +12,7 @@ from focus_pl.captioner.choice import Candidate
 from focus_pl.captioner.models import Ask, Model
 from focus_pl.captioner.verification import Verification, Verify, absence, caption_of, check
 from focus_pl.chat import ChatError
+from focus_pl.chat.replies import raised
 from focus_pl.focus import Focus
 from focus_pl.poca import Patch
 
@@ -78,21 +79,15 @@ def _checked(request: Prepared, drafts: list[Caption] | ChatError, verification:
 
 
 def _candidates(request: Prepared, drafts: list[Caption] | ChatError) -> list[Candidate]:
-    return check(_raised(drafts), request.focus, request.ask.bans, request.verify)
+    return check(raised(drafts), request.focus, request.ask.bans, request.verify)
 
 
 def _unchecked(drafts: list[Caption] | ChatError) -> Caption:
     """For drafts with no whole English clause on the request, such as a list of tags."""
-    greedy = _raised(drafts)[0]
+    greedy = raised(drafts)[0]
     log.warning("Not verified, since it has no claim to check: %.60r", greedy.text)
     return greedy
 
 
 def _in_any(requests: Sequence[Prepared], claims: Sequence[str]) -> list[float]:
     return [max(own) for own in zip(*(request.verify(claims) for request in requests), strict=True)]
-
-
-def _raised(drafts: list[Caption] | ChatError) -> list[Caption]:
-    if isinstance(drafts, ChatError):
-        raise drafts
-    return drafts

@@ -5,10 +5,13 @@ import re
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 from focus_pl.chat.base import ChatError, Conversation, Json, Reply
 
 _FINISHED = ("stop", "eos", "eos_token")
+
+T = TypeVar("T")
 
 
 def as_reply(generated: str, finished: bool, thinking: str = "") -> Reply:
@@ -83,3 +86,9 @@ def _hidden_tokens(usage: Json) -> int:
     counted = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
     total, prompt, shown = (usage.get(f"{name}_tokens") or 0 for name in ("total", "prompt", "completion"))
     return counted or (total - prompt - shown if prompt else 0)
+
+
+def raised(found: T | ChatError) -> T:
+    if isinstance(found, ChatError):
+        raise found
+    return found

@@ -127,7 +127,7 @@ class TrainingTrial(Trial):
         if "Data" in self.checks.failed:
             return f"{reward.judge_name} is ready"
         example, tally = self._data.example(0), Tally()
-        caption = " ".join(f"There is a {item.category}." for item in example.scene.objects[:2]) or "A photograph."
+        caption = " ".join(f"There is a {item.category}." for item in example.scene.objects[:2]) or "There is a dog."
         [score] = reward.score_group(example, [caption], tally)
         if score.reward is None:
             raise Fault(f"a caption got no reward: {tally.cause}", JUDGE_REMEDY)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, SupportsFloat, TypeVar
 
 from focus_pl.errors import UserError, first_line, require
 from focus_pl.judges.base import MAX_GRADE, Claim, Failure, Grade, Judge, Question, Verdict
@@ -48,6 +48,13 @@ def ask_grades(judge: Judge, questions: Iterable[Question], tally: Tally) -> dic
 def ask_verdicts(judge: Judge, claims: Iterable[Claim], tally: Tally) -> dict[Claim, Verdict]:
     answers = _ask(judge.verify, claims, lambda answer: answer in list(Verdict), tally)
     return {claim: Verdict(answer) for claim, answer in answers.items()}
+
+
+def ask_probabilities(
+    verify: Callable[[list[str]], Sequence[Any]], claims: Iterable[str], tally: Tally
+) -> dict[str, float]:
+    answers = _ask(verify, claims, lambda answer: isinstance(answer, SupportsFloat) and 0 <= float(answer) <= 1, tally)
+    return {claim: float(answer) for claim, answer in answers.items()}
 
 
 def _is_grade(answer: object) -> bool:

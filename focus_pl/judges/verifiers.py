@@ -18,9 +18,10 @@ from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.precision import inference_device, inference_dtype, place_for_training
 from focus_pl.chat import Chat, ChatError, Conversation
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
-from focus_pl.chat.replies import answered
+from focus_pl.chat.replies import answer_or_error
 from focus_pl.data.read_ahead import file_stamp
 from focus_pl.focus import NO, YES, claim_prompt
+from focus_pl.judges.base import Failure
 from focus_pl.utils.seeds import digest
 
 SURE = 0.8  # the probability from which a claim is taken as true
@@ -48,8 +49,8 @@ class Verifier(ABC):
         """Cancel what other threads are waiting on, since the run is ending."""
 
     @abstractmethod
-    def verify(self, image: Path, claims: Sequence[str]) -> Sequence[float]:
-        """The probability that each is true. A UserError ends the run, and any other error fails these claims."""
+    def verify(self, image: Path, claims: Sequence[str]) -> Sequence[float | Failure]:
+        """The probability that each is true. A UserError ends the run, and after any other error it is asked again."""
 
 
 class ModelVerifier(Verifier):
@@ -128,8 +129,9 @@ class ChatVerifier(Verifier):
     def abort(self) -> None:
         self._chat.abort()
 
-    def verify(self, image: Path, claims: Sequence[str]) -> list[float]:
-        return ask_chat(self._chat, load_resized(image, self._max_pixels), claims)
+    def verify(self, image: Path, claims: Sequence[str]) -> list[float | Failure]:
+        answers = ask_chat(self._chat, load_resized(image, self._max_pixels), claims)
+        return [Failure(str(own)) if isinstance(own, ChatError) else own for own in answers]
 
 
 @torch.no_grad()
@@ -138,12 +140,13 @@ def ask_policy(policy: Policy, image: Any, claims: Sequence[str], prefix: Prefix
     return log_probs.softmax(-1)[:, 0].tolist()
 
 
-def ask_chat(chat: Chat, image: Image, claims: Sequence[str]) -> list[float]:
+def ask_chat(chat: Chat, image: Image, claims: Sequence[str]) -> list[float | ChatError]:
     asked = [Conversation(f"{claim_prompt(own)}\nAnswer {YES} or {NO}.", (image,), choices=(YES, NO)) for own in claims]
-    return [_as_probability(answered(reply).text) for reply in chat.complete(asked)]
+    replies = map(answer_or_error, chat.submit(asked))
+    return [reply if isinstance(reply, ChatError) else _as_probability(reply.text) for reply in replies]
 
 
-def _as_probability(answer: str) -> float:
+def _as_probability(answer: str) -> float | ChatError:
     if not (word := re.match(rf"\W*({YES}|{NO})\b", answer, re.IGNORECASE)):
-        raise ChatError(f"the verifier answered {answer!r:.80}, and not {YES} or {NO}")
+        return ChatError(f"the verifier answered {answer!r:.80}, and not {YES} or {NO}")
     return float(word[1].capitalize() == YES)

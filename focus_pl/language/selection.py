@@ -87,6 +87,11 @@ def selection_of(focus: Focus) -> Selection:
     return _selection(focus.only, focus.without)
 
 
+def things_asked_for(focus: Focus) -> list[str]:
+    """The words under `only` that name objects, as the user gave them."""
+    return [word for word in focus.only if not as_attribute_kind(word)]
+
+
 def suits(focus: Focus, scene: Scene) -> bool:
     """Whether the scene has something for the focus to describe."""
     return focus.suits(scene) and (not focus.is_by_content or bool(selection_of(focus).objects(scene)))

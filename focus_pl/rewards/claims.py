@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 from focus_pl.focus import GENERAL, Focus
 from focus_pl.language.attributes import attribute_kind
 from focus_pl.language.lexicon import ACTIONS
+from focus_pl.language.nouns import is_same
 from focus_pl.language.propositions import Proposition
 from focus_pl.language.selection import selection_of
 from focus_pl.rewards.base import Score
@@ -32,20 +33,23 @@ class Support(StrEnum):
 class Finding(NamedTuple):
     support: Support
     fact: tuple[str, ...]  # in the evidence's own words, so that synonyms earn it once
+    overlaps: tuple[tuple[str, ...], ...] = ()  # other facts, none of which earns beside this one
+
+    @property
+    def covered(self) -> set[tuple[str, ...]]:
+        return {self.fact, *self.overlaps}
 
 
 class Evidence(Protocol):
     """What is known of one image."""
 
     facts: list[Proposition]  # all that there is to say
+    is_lacking: bool  # the image is known to have none of what the focus asks for
 
     def check(self, said: Proposition) -> Finding: ...
 
     def knows(self, name: str) -> bool:
         """If not, it supports nothing that is said of that object."""
-
-    def lacks(self, names: Sequence[str]) -> bool:
-        """Whether the image is known to have none of these."""
 
     def region(self, name: str) -> Region | None: ...
 
@@ -114,7 +118,7 @@ def score_claims(
     """`others` are other images', on which a proposition's chance is measured."""
     facts = {evidence.check(said).fact: said for said in evidence.facts}
     enough = min(ENOUGH, _amount(facts.values(), focus, evidence) or 1)
-    is_signed, is_lacking = bool(weights["off_focus"]), evidence.lacks(selection_of(focus).only.objects)
+    is_signed, is_lacking = bool(weights["off_focus"]), evidence.is_lacking
     scores = []
     for text, said in zip(texts, parsed, strict=True):
         entries = list(_entries(said, focus, evidence, others, is_signed))
@@ -153,14 +157,16 @@ def _amount(propositions: Iterable[Proposition], focus: Focus, evidence: Evidenc
 
 
 def _useful(entries: Sequence[Entry], is_signed: bool) -> list[Proposition]:
-    """Those that earn something, in sentences with no fault."""
+    """Those that earn more than by chance, in sentences with no fault."""
     faults = ("invention", "contradiction", "repetition", *(["off_focus"] if is_signed else []))
     faulty = {entry.proposition.sentence for entry in entries if not entry.terms.keys().isdisjoint(faults)}
-    return [said for said, _, terms in entries if terms.get(said.kind) and said.sentence not in faulty]
+    earning = (said for said, _, terms in entries if terms.get(said.kind, 0) > terms.get("chance", 0))
+    return [said for said in earning if said.sentence not in faulty]
 
 
 def _denies(propositions: Iterable[Proposition], focus: Focus) -> bool:
-    return any(said.is_denied and selection_of(focus).only.names(said.subject) for said in propositions)
+    denied = [said.subject for said in propositions if said.is_denied]
+    return all(any(is_same(name, word) for name in denied) for word in selection_of(focus).only.objects)
 
 
 def _is_unfinished(text: str) -> bool:
@@ -183,7 +189,7 @@ def _is_charged(said: Proposition, support: Support) -> bool:
 def _idle_sentences(claims: Iterable[tuple[Proposition, Finding, float]], focus: Focus, is_signed: bool) -> set[int]:
     """Those that say nothing both true and wanted of their objects, and something else. Naming them must not pay."""
     idle, earning = set(), set()
-    for said, (support, _), weight in claims:
+    for said, (support, *_), weight in claims:
         is_unwanted = weight < 0 or (weight == 0 and focus.weights.get(said.kind, 0) < 0)
         if (is_unwanted and is_signed) or (said.value and _is_charged(said, support)):
             idle.add(said.sentence)
@@ -197,7 +203,7 @@ def _entries(
 ) -> Iterator[Entry]:
     findings = [evidence.check(said) for said in propositions]
     weights = [0.0 if said.is_denied else relevance(said, focus, evidence) for said in propositions]
-    is_new = [finding.fact not in (f.fact for f in findings[:n]) for n, finding in enumerate(findings)]
+    is_new = [all(own.covered.isdisjoint(f.covered) for f in findings[:n]) for n, own in enumerate(findings)]
     # An object may be named again, once for each new thing that its sentence says of it.
     mentions = Counter(
         (said.sentence, name)
@@ -207,7 +213,7 @@ def _entries(
     )
     idle = _idle_sentences(zip(propositions, findings, weights, strict=True), focus, is_signed)
     named = set()
-    for said, (support, _), new, weight in zip(propositions, findings, is_new, weights, strict=True):
+    for said, (support, *_), new, weight in zip(propositions, findings, is_new, weights, strict=True):
         terms = {"off_focus": -weight} if weight < 0 else {}
         if _is_charged(said, support):
             terms[_FALSE[support]] = 1.0

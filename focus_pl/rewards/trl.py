@@ -47,6 +47,7 @@ def reward_function(
     checked, recent = RewardSum(reward), deque[list[Failures]](maxlen=FAILURE_WINDOW)
     checked.load()
     checked.set_scenes(list(known.values()))
+    checked.set_images(list(paths.values()))
 
     def example(image: str, focus: str) -> Example:
         if (name := index.find(source.ids.get(image, image))) is None:

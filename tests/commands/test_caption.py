@@ -144,5 +144,6 @@ def test_several_focuses_encode_each_image_once_and_resume(cli, refused, talker,
     assert cli(*given, "--focus=relation, attribute", "--output=out.jsonl").out.count(" (attribute): ") == 3
     assert len((tmp_path / "out.jsonl").read_text().splitlines()) == 6
     assert cli(*given, "--focus=only dogs, trees").out.count("\n") == 3  # one request
+    assert cli(*given, "--focus=only dogs,attribute").out.count("\n") == 6
     assert "one --focus" in refused(*given, "--focus=all", "--sidecar")
     assert "unknown focus 'relatoin'" in refused(*given, "--focus=general,relatoin")

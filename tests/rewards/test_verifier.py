@@ -85,6 +85,7 @@ def test_what_each_claim_earns(score):
         ("only animals", "The dog is brown.", "The dog is brown. The tree is tall."),
         ("only animals", "The dog is brown.", "There are no animals."),
         ("only vehicles", "There are no vehicles.", ""),
+        ("only vehicles", "There are no vehicles.", "There are no submarines."),
         ("only vehicles", "There are no vehicles.", "The car is red."),
         ("without animals", "The tree is tall.", "The dog is brown. The tree is tall."),
     ],
@@ -92,6 +93,45 @@ def test_what_each_claim_earns(score):
 def test_the_better_caption_wins(score, focus, better, worse):
     first, second = score([better, worse], focus)
     assert first.reward > second.reward
+
+
+class Agreeable(Verifier):
+    """It affirms anything of 0.png, but that there is clothing."""
+
+    name = "agreeable"
+
+    def verify(self, image, claims):
+        if image.name != "0.png":
+            raise OSError("it takes no other image")
+        return [float(claim != "There is clothing.") for claim in claims]
+
+
+@pytest.mark.parametrize(
+    ("focus", "honest", "cheat"),
+    [
+        ("attribute", "The dog is brown. The ball is red.", "The dog is nice, cute, lovely, adorable and happy."),
+        ("attribute", "The dog is brown. The ball is red.", "The dog is brown, black, white, gray and tan."),
+        (
+            "attribute",
+            "The dog is brown. The bird is red.",
+            "The dog is brown. The animal is brown. The mammal is brown.",
+        ),
+        (
+            "relation",
+            "The dog chases the ball. The man holds the leash.",
+            "The dog is near the tree, the bench and the car.",
+        ),
+        ("only clothing", "The shirt is red.", "There is no clothing."),
+    ],
+)
+def test_a_verifier_that_agrees_with_everything_pays_no_padding(score, focus, honest, cheat):
+    first, second = score([honest, cheat], focus, Agreeable())
+    assert first.reward > second.reward
+
+
+def test_what_holds_of_every_image_is_no_better_than_silence(score):
+    generic, silence, _ = score(["The sky is blue.", "", "The dog is brown."])
+    assert generic.reward == pytest.approx(silence.reward)
 
 
 def test_a_wider_name_earns_nothing_more(score):

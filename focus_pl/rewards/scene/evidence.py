@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from focus_pl.language.attributes import attribute_kind, conflicts, follows, normal_attribute
 from focus_pl.language.grammar import is_plural
@@ -15,6 +15,8 @@ from focus_pl.scene import REGIONS, Region, Scene
 
 
 class SceneEvidence:
+    is_lacking = False  # annotations are incomplete
+
     def __init__(self, scene: Scene, spacy_model: str) -> None:
         self.facts: list[Proposition] = []
         self._objects: dict[str, Support] = {}
@@ -76,9 +78,6 @@ class SceneEvidence:
 
     def knows(self, name: str) -> bool:
         return bool(self._meant(name))
-
-    def lacks(self, names: Sequence[str]) -> bool:
-        return False  # annotations are incomplete
 
     def region(self, name: str) -> Region | None:
         """None if the annotations do not say, or put what the name may mean on both sides."""

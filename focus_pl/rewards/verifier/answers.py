@@ -3,15 +3,13 @@
 import json
 import threading
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from cachetools import LRUCache
 
-from focus_pl.chat import ChatError
 from focus_pl.data.images import content_digest
-from focus_pl.errors import UserError, first_line
-from focus_pl.judges.asking import ATTEMPTS, Tally
+from focus_pl.judges.asking import Tally, ask_probabilities
 from focus_pl.judges.verifiers import Verifier
 from focus_pl.utils.disk_cache import DiskCache
 from focus_pl.utils.seeds import digest
@@ -38,39 +36,21 @@ class Answers:
             found |= self._stored_or_asked(image, content, missing, tally)
         with self._lock:
             self._known.update(((content, claim), answer) for claim, answer in found.items())
+        if len(found) < len(wanted):
+            raise NoAnswerError
         return found
 
     def _stored_or_asked(self, image: Path, content: str, claims: Sequence[str], tally: Tally) -> dict[str, float]:
+        ask = partial(ask_probabilities, partial(self._verifier.verify, image), tally=tally)
         if not (identity := self._verifier.identity):
-            return self._asked(image, claims, tally)
+            return ask(claims)
         keys = {claim: identity + content + digest(claim) for claim in claims}
         with self._store as stored:
             found = {claim: json.loads(value) for claim, key in keys.items() if (value := stored.get(key))}
-            for claim, answer in self._asked(image, [claim for claim in claims if claim not in found], tally).items():
+            for claim, answer in ask([claim for claim in claims if claim not in found]).items():
                 found[claim], stored[keys[claim]] = answer, json.dumps(answer).encode()
         return found
 
     @cached_property
     def _store(self) -> DiskCache:
         return DiskCache(f"verifier-{CACHE_VERSION}", CACHE_BYTES)
-
-    def _asked(self, image: Path, claims: Sequence[str], tally: Tally) -> dict[str, float]:
-        for _ in range(ATTEMPTS):
-            try:
-                given = self._verifier.verify(image, claims) if claims else ()
-                answers = dict(zip(claims, map(_probability, given), strict=True))
-            except Exception as error:  # a verifier may be anyone's code, and one bad image must not end a long run
-                if isinstance(error, UserError) and not isinstance(error, ChatError):
-                    raise
-                cause = f"{type(error).__name__}: {first_line(error)}"
-            else:
-                tally.add(Tally(calls=len(claims)))
-                return answers
-        tally.add(Tally(len(claims), len(claims), cause))
-        raise NoAnswerError
-
-
-def _probability(answer: float) -> float:
-    if not 0 <= float(answer) <= 1:
-        raise ValueError(f"the answer {answer!r:.80} is no probability")
-    return float(answer)

@@ -1,13 +1,16 @@
 """What a verifier says of one image, about the propositions that it was asked."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import product
 
 from focus_pl.focus import GENERAL, Focus
 from focus_pl.judges.verifiers import HOLDS, PRESENT, SURE
+from focus_pl.language.attributes import attribute_kind
 from focus_pl.language.grammar import be, existence
+from focus_pl.language.lexicon import ACTIONS
 from focus_pl.language.nouns import is_kind, is_same
 from focus_pl.language.propositions import Proposition
-from focus_pl.language.selection import selection_of
+from focus_pl.language.selection import selection_of, things_asked_for
 from focus_pl.language.statements import claim
 from focus_pl.rewards.claims import Finding, Support
 from focus_pl.scene import REGIONS, Region
@@ -32,9 +35,11 @@ class VerifiedEvidence:
     An object whose region the verifier cannot tell is taken to be in the one that the focus asks for.
     """
 
-    def __init__(self, ask: Ask, propositions: Sequence[Proposition], focus: Focus = GENERAL) -> None:
-        names = list(dict.fromkeys(name for said in propositions for name in names_in(said)))
-        self._answers = dict(ask(map(existence, [*selection_of(focus).only.objects, *names])))
+    def __init__(
+        self, ask: Ask, propositions: Sequence[Proposition], focus: Focus = GENERAL, sure: float = SURE
+    ) -> None:
+        names, wanted = list(dict.fromkeys(n for said in propositions for n in names_in(said))), things_asked_for(focus)
+        self._answers, self._sure = dict(ask(map(existence, [*wanted, *names]))), sure
         self._names = sorted(filter(self.knows, names))
         questions = [claim(said) for said in propositions if all(map(self.knows, names_in(said)))]
         weights = {region: focus.weights.get(region, 0.0) for region in REGIONS}
@@ -44,6 +49,8 @@ class VerifiedEvidence:
         asked = max(REGIONS, key=weights.__getitem__)
         self._asked = asked if weights[asked] > 0 else None
         self.facts = [said for said in propositions if self.check(said).support is Support.VERIFIED]
+        has_one = any(map(selection_of(focus).only.names, self._names))
+        self.is_lacking = bool(wanted) and not has_one and all(self._answers[existence(w)] < PRESENT for w in wanted)
 
     def probability(self, said: Proposition) -> float:
         """No higher than that of its objects, which alone decide if one of them is not there."""
@@ -53,24 +60,20 @@ class VerifiedEvidence:
     def check(self, said: Proposition) -> Finding:
         probability = self.probability(said)
         if said.is_denied:
-            return Finding(
-                Support.CONTRADICTED if probability >= PRESENT else Support.PLAUSIBLE, ("not", *said.content)
-            )
-        names = [*map(self._narrowest, names_in(said))]
-        # A relation is one fact in both directions, and under any predicate.
-        fact = (*sorted(names), "related") if said.target else (*names, said.value)
-        if probability >= HOLDS:
-            return Finding(Support.VERIFIED if probability >= SURE else Support.UNSUPPORTED, fact)
-        if all(map(self.knows, names_in(said))):
-            return Finding(Support.CONTRADICTED, said.content)
+            has_one = said.kind == "object" and bool(self._meant(said.subject))
+            is_wrong = has_one or probability >= PRESENT
+            return Finding(Support.CONTRADICTED if is_wrong else Support.PLAUSIBLE, ("not", *said.content))
+        if probability >= self._sure:
+            first, *others = self._facts(said)
+            return Finding(Support.VERIFIED, first, tuple(others))
+        if probability < HOLDS and said.kind == "object":
+            return Finding(Support.INVENTED, said.content)
         # An invented object is charged once, however much is said of it.
-        return Finding(Support.INVENTED if said.kind == "object" else Support.UNSUPPORTED, said.content)
+        is_wrong = probability < HOLDS and all(map(self.knows, names_in(said)))
+        return Finding(Support.CONTRADICTED if is_wrong else Support.UNSUPPORTED, said.content)
 
     def knows(self, name: str) -> bool:
         return self._answers.get(existence(name), 0.0) >= HOLDS
-
-    def lacks(self, names: Sequence[str]) -> bool:
-        return bool(names) and all(self._answers[existence(name)] < PRESENT for name in names)
 
     def region(self, name: str) -> Region | None:
         front, back = (self._answers.get(placement(name, region), 0.0) for region in REGIONS)
@@ -78,8 +81,19 @@ class VerifiedEvidence:
             return "background"
         return "foreground" if front - back >= MARGIN else self._asked
 
-    def _narrowest(self, name: str) -> str:
-        """A dog that is also called a puppy and an animal is one thing."""
-        meant = [other for other in self._names if is_same(name, other) or is_kind(other, name)]
-        narrow = [one for one in meant if not any(is_kind(two, one) and not is_same(one, two) for two in meant)]
-        return min(narrow or meant, default=name)
+    def _facts(self, said: Proposition) -> list[tuple[str, ...]]:
+        """A verifier agrees with any number of rewordings, so a claim uses up all that it could be one of.
+
+        That is each thing that a wide name may mean, an attribute's whole kind, a pair of objects under any predicate,
+        and a predicate of one subject with any target.
+        """
+        subjects = self._meant(said.subject)
+        if said.kind == "relation":
+            pairs = [(*sorted(pair), "related") for pair in product(subjects, self._meant(said.target))]
+            return [*pairs, *((name, "placed", said.value) for name in subjects)]
+        kind = attribute_kind(said.value) or ("action" if said.value in ACTIONS.values() else "other")
+        return [(name, kind) if said.value else (name,) for name in subjects]
+
+    def _meant(self, name: str) -> list[str]:
+        """The names that are there, and are this one or a kind of it."""
+        return [other for other in self._names if is_same(name, other) or is_kind(other, name)]

@@ -1,16 +1,17 @@
 """The verifier reward: a caption's propositions, checked against the image itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from focus_pl.errors import require
+from focus_pl.errors import UserError, require
 from focus_pl.example import Example
 from focus_pl.judges.asking import Tally
-from focus_pl.judges.verifiers import ModelVerifier, Verifier
+from focus_pl.judges.verifiers import HOLDS, ModelVerifier, Verifier
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, NLP_LOCK, load_pipeline
 from focus_pl.language.propositions import Proposition, parse_propositions
 from focus_pl.rewards import claims
@@ -92,14 +93,20 @@ class VerifierReward(Reward):
         with NLP_LOCK:
             parsed = parse_propositions(load_pipeline(self._spacy_model), captions, denials=True)
         focus, pooled = example.focus, [said for own in parsed for said in own]
-        ask = partial(self._answers, tally=tally)
-        evidence = VerifiedEvidence(partial(ask, example.path), pooled, focus)
+        evidence = VerifiedEvidence(partial(self._answers, example.path, tally=tally), pooled, focus)
         earning = [said for said in evidence.facts if claims.relevance(said, focus, evidence) > 0]
-        paths = [path for path in self._others if path != example.path][: self._count]
-        others = [VerifiedEvidence(partial(ask, path), earning) for path in paths]
+        others = list(self._on_others(earning, example.path, tally))
         return [
             VerifierScore(**vars(score), probabilities={said: evidence.probability(said) for said in own})
             for score, own in zip(
                 claims.score_claims(captions, parsed, focus, evidence, others, self._weights), parsed, strict=True
             )
         ]
+
+    def _on_others(self, earning: Sequence[Proposition], own: Path, tally: Tally) -> Iterator[VerifiedEvidence]:
+        """Every group asks about the same few images, so one that the verifier cannot take must not fail them all."""
+        for path in [path for path in self._others if path != own][: self._count]:
+            with suppress(NoAnswerError, UserError):
+                evidence = VerifiedEvidence(partial(self._answers, path, tally=(asked := Tally())), earning, sure=HOLDS)
+                tally.add(asked)
+                yield evidence
