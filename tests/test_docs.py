@@ -54,10 +54,9 @@ def follow(cli, talker, mock, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_readme(follow, mock, images, tmp_path):
+def test_the_readme(follow, images, tmp_path):
     shutil.copytree(images[0].parent, tmp_path / "photos")
     shutil.copy(images[0], tmp_path / "photo.jpg")
-    mock.script(says("A man stands by a red car."))
     *_, printed = (follow(command) for command in commands(page("README.md")) if command[0] != "serve")
     assert printed.startswith("photo.jpg: ")
     assert list(tmp_path.glob("photos/*.txt"))
@@ -117,7 +116,8 @@ def test_a_reward_and_a_loss_of_ones_own(follow, images, tmp_path):
     for command in commands(text):
         follow(command)
     firsts = [read_lines(path)[0] for path in sorted(tmp_path.glob("runs/*/rollouts.jsonl"))]
-    assert [(row["step"], "concise" in row["components"]) for row in firsts] == [(-1, True), (-1, True), (-1, False)]
+    assert sorted("concise" in row["components"] for row in firsts) == [False, False, True, True]
+    assert "with-test" in (tmp_path / "report.md").read_text()
 
 
 @pytest.mark.slow

@@ -14,7 +14,8 @@ from transformers import (
 )
 
 from focus_pl.artifacts import exported
-from focus_pl.artifacts.checkpoint import SavedPolicy, read_checkpoint, weights_fingerprint
+from focus_pl.artifacts.checkpoint import LAST, SavedPolicy, read_checkpoint, weights_fingerprint
+from focus_pl.artifacts.checkpoint_folder import FOLDER
 from focus_pl.backbones.adapters import Adapter, adapter_base, lora_updates
 from focus_pl.backbones.fast import FastPolicy
 from focus_pl.backbones.generic import GenericPolicy
@@ -155,6 +156,8 @@ def _load(source: str, max_pixels: int | None, as_stored: bool) -> LoadedPolicy:
     path = Path(source).expanduser()
     if is_checkpoint(source):
         return replace(_restore(read_checkpoint(path), max_pixels, None, as_stored), source=str(path.resolve()))
+    is_run = (last := path / FOLDER / LAST).is_file() and not any(path.glob("*config.json"))
+    require(not is_run, f"{source} is a run's folder; give its checkpoint, {last}")
     source = str(path.resolve()) if path.is_dir() else source
     files = str(PACKAGED.get(source, source))
     with hub_errors("model", files):

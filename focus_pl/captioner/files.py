@@ -40,6 +40,7 @@ def caption_files(
     wording: Wording,
     files: Sequence[CaptionFiles] = (),
     output: CaptionOutput | None = None,
+    progress: bool = True,
 ) -> Generator[tuple[Path, Line | UserError]]:
     """Each new caption as its line of JSON, once it is stored, and each image's failure."""
     if companions := {image for each in files for image in each.companions()}:
@@ -80,9 +81,8 @@ def caption_files(
             if failure := _store(image, line, needs.get(image, ()), wording):
                 yield image, failure
         captions = captioner.replies(waiting, wording.focus, wording.pyramid)
-        for image, caption in zip(
-            waiting, tqdm(captions, "Captioning", len(waiting), False, unit="image"), strict=True
-        ):
+        bar = tqdm(captions, "Captioning", len(waiting), False, unit="image", disable=not (progress and waiting))
+        for image, caption in zip(waiting, bar, strict=True):
             if isinstance(caption, UserError):
                 yield image, caption
                 continue

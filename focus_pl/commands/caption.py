@@ -108,7 +108,7 @@ def run(argv: Sequence[str]) -> None:
     failures: set[Path] = set()
     with ExitStack() as stack:
         # The focuses take turns, so that each finds its images already encoded.
-        turns = (caption_files(captioner, images, w, files, own) for w, own in zip(wordings, outputs, strict=True))
+        turns = (caption_files(captioner, images, own, files, outputs[n], n == 0) for n, own in enumerate(wordings))
         results = chain.from_iterable(zip_longest(*(stack.enter_context(closing(own)) for own in turns)))
         for image, line in filter(None, results):
             if isinstance(line, UserError):

@@ -30,5 +30,8 @@ def run(argv: Sequence[str]) -> None:
 
     from focus_pl.reports.write import write_report
 
-    print(write_report(options.runs, output, options.rankings, options.gallery), end="")
-    log.info("Wrote %s, and its tables as .md, .tex and .csv", output)
+    print(tables := write_report(options.runs, output, options.rankings, options.gallery), end="")
+    if tables.strip():
+        log.info("Wrote %s, and its tables as .md, .tex and .csv", output)
+    else:
+        log.info("Wrote %s, with curves alone. For scores and captions, give it the folders of `test` runs", output)

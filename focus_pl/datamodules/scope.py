@@ -46,7 +46,7 @@ class SCoPEDataModule(BenchmarkDataModule[FactLists]):
     ) -> None:
         source = None if facts is None else open_source(facts, "test")
         super().__init__(source, images, batch_size, allow_overlap)
-        require(source or not images, "data.images is set, but data.facts is not")
+        require(source or not images, "data.images is set, but data.facts is not; `build scope --images` drafts those")
         listed = read_fact_lists(source or demo.FACT_LISTS, fields)
         if select:
             listed = [lists for name in dict.fromkeys(select) for lists in self._selected(name, listed, focuses)]

@@ -147,3 +147,9 @@ def test_several_focuses_encode_each_image_once_and_resume(cli, refused, talker,
     assert cli(*given, "--focus=only dogs,attribute").out.count("\n") == 6
     assert "one --focus" in refused(*given, "--focus=all", "--sidecar")
     assert "unknown focus 'relatoin'" in refused(*given, "--focus=general,relatoin")
+
+
+def test_a_runs_folder_points_to_its_checkpoint(refused, images, tmp_path):
+    (tmp_path / "run/checkpoints").mkdir(parents=True)
+    (tmp_path / "run/checkpoints/last.ckpt").touch()
+    assert "run/checkpoints/last.ckpt" in refused("caption", images[0], "--model=run")
