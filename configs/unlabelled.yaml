@@ -29,6 +29,6 @@ reward:
     verifier:
       class_path: focus_pl.judges.ModelVerifier
 checkpoint:
-  every_n_steps: 5
+  every_n_steps: 4
 trainer:
-  max_steps: 80
+  max_steps: 64

@@ -3,8 +3,9 @@
 GroundedReward has its evidence from annotations, and VerifierReward from a model that looks at the image.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import fmean
@@ -23,6 +24,7 @@ from focus_pl.scene import Region
 class Support(StrEnum):
     ANNOTATED = "annotated"  # the scene graph or a true caption says it
     VERIFIED = "verified"  # a verifier is sure of it
+    LIKELY = "likely"  # a verifier leans to it, or is sure of something that is easy to say
     TRUE = "true"  # it follows from the annotations, or is a detail that they only list
     PLAUSIBLE = "plausible"  # it may well be true, and tells little: a part of something that is there, or a denial
     UNSUPPORTED = "unsupported"
@@ -55,7 +57,7 @@ class Evidence(Protocol):
 
 
 FACT = 0.1  # the reward of one true proposition that holds of no other image
-CREDITS = {Support.ANNOTATED: 1.0, Support.VERIFIED: 1.0, Support.TRUE: 0.4}
+CREDITS = {Support.ANNOTATED: 1.0, Support.VERIFIED: 1.0, Support.LIKELY: 0.4, Support.TRUE: 0.4}
 COSTS = {
     "chance": FACT,
     "invention": 0.12,
@@ -114,17 +116,19 @@ def score_claims(
     evidence: Evidence,
     others: Sequence[Evidence],
     weights: Mapping[str, float],
+    faults: Collection[str] = ("invention", "contradiction", "repetition"),
 ) -> list[ClaimScore]:
-    """`others` are other images', on which a proposition's chance is measured."""
+    """`others` are other images', on which chance is measured. A sentence with one of `faults` tells nothing."""
     facts = {evidence.check(said).fact: said for said in evidence.facts}
     enough = min(ENOUGH, _amount(facts.values(), focus, evidence) or 1)
     is_signed, is_lacking = bool(weights["off_focus"]), evidence.is_lacking
-    scores = []
+    faults, scores = [*faults, *(["off_focus"] if is_signed else [])], []
     for text, said in zip(texts, parsed, strict=True):
         entries = list(_entries(said, focus, evidence, others, is_signed))
         components = {name: sum(entry.terms.get(name, 0.0) for entry in entries) for name in weights}
-        told = _denies(said, focus) if is_lacking else _amount(_useful(entries, is_signed), focus, evidence) / enough
+        told = _denies(said, focus) if is_lacking else _amount(_useful(entries, faults), focus, evidence) / enough
         components |= {"too_short": max(1.0 - told, 0.0), "unfinished": float(_is_unfinished(text))}
+        components |= {"filler": _filler(text, entries)} if "filler" in weights else {}
         reward = sum(weight * components[name] for name, weight in weights.items())
         scores.append(ClaimScore(reward, components, weights, text, entries))
     return scores
@@ -153,12 +157,12 @@ def chance(said: Proposition, others: Sequence[Evidence]) -> float:
 def _amount(propositions: Iterable[Proposition], focus: Focus, evidence: Evidence) -> float:
     """How much they tell of what the focus mainly asks for. It counts no words, so padding adds nothing."""
     wanted = (said for said in propositions if relevance(said, focus, evidence) >= MAINLY)
-    return sum(OBJECT_SHARE if said.kind == "object" else 1 for said in wanted)
+    shares = ((OBJECT_SHARE if said.kind == "object" else 1, evidence.check(said).support) for said in wanted)
+    return sum(share * CREDITS[support] if support is Support.LIKELY else share for share, support in shares)
 
 
-def _useful(entries: Sequence[Entry], is_signed: bool) -> list[Proposition]:
+def _useful(entries: Sequence[Entry], faults: Collection[str]) -> list[Proposition]:
     """Those that earn more than by chance, in sentences with no fault."""
-    faults = ("invention", "contradiction", "repetition", *(["off_focus"] if is_signed else []))
     faulty = {entry.proposition.sentence for entry in entries if not entry.terms.keys().isdisjoint(faults)}
     earning = (said for said, _, terms in entries if terms.get(said.kind, 0) > terms.get("chance", 0))
     return [said for said in earning if said.sentence not in faulty]
@@ -167,6 +171,16 @@ def _useful(entries: Sequence[Entry], is_signed: bool) -> list[Proposition]:
 def _denies(propositions: Iterable[Proposition], focus: Focus) -> bool:
     denied = [said.subject for said in propositions if said.is_denied]
     return all(any(is_same(name, word) for name in denied) for word in selection_of(focus).only.objects)
+
+
+def _filler(text: str, entries: Sequence[Entry]) -> float:
+    """Sentences that risk nothing and tell nothing, such as "The scene is bright"."""
+    telling = {
+        said.sentence
+        for said, _, terms in entries
+        if said.is_denied or terms.get(said.kind, 0) or terms.keys() & {*_FALSE.values()}
+    }
+    return max(len(re.findall(r"[.!?](?=\s|$)", text)) - len(telling), 0)
 
 
 def _is_unfinished(text: str) -> bool:

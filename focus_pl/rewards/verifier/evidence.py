@@ -12,12 +12,14 @@ from focus_pl.language.nouns import is_kind, is_same
 from focus_pl.language.propositions import Proposition
 from focus_pl.language.selection import selection_of, things_asked_for
 from focus_pl.language.statements import claim
-from focus_pl.rewards.claims import Finding, Support
+from focus_pl.rewards.claims import CREDITS, Finding, Support
 from focus_pl.scene import REGIONS, Region
 
 Ask = Callable[[Iterable[str]], Mapping[str, float]]
 
 MARGIN = 0.1  # by which one region must be likelier than the other
+VAGUE = ("plain", "colorful")  # and all attributes of no known kind
+EASY = ("near", "standing")  # and all sizes
 PLACES = {"foreground": "close to the camera", "background": "far away"}  # small models know these words better
 
 
@@ -27,6 +29,12 @@ def placement(name: str, region: Region) -> str:
 
 def names_in(said: Proposition) -> list[str]:
     return [name for name in (said.subject, said.target) if name]
+
+
+def _is_vague(said: Proposition) -> bool:
+    """A verifier seldom denies that a thing is pale or plain, so a model that is paid for that says nothing else."""
+    is_concrete = (attribute_kind(said.value) or said.value in ACTIONS.values()) and said.value not in VAGUE
+    return said.subject == "background" or (said.kind == "attribute" and not is_concrete)
 
 
 class VerifiedEvidence:
@@ -48,7 +56,7 @@ class VerifiedEvidence:
         self._answers |= ask(questions)
         asked = max(REGIONS, key=weights.__getitem__)
         self._asked = asked if weights[asked] > 0 else None
-        self.facts = [said for said in propositions if self.check(said).support is Support.VERIFIED]
+        self.facts = [said for said in propositions if self.check(said).support in CREDITS]
         has_one = any(map(selection_of(focus).only.names, self._names))
         self.is_lacking = bool(wanted) and not has_one and all(self._answers[existence(w)] < PRESENT for w in wanted)
 
@@ -63,14 +71,16 @@ class VerifiedEvidence:
             has_one = said.kind == "object" and bool(self._meant(said.subject))
             is_wrong = has_one or probability >= PRESENT
             return Finding(Support.CONTRADICTED if is_wrong else Support.PLAUSIBLE, ("not", *said.content))
-        if probability >= self._sure:
-            first, *others = self._facts(said)
-            return Finding(Support.VERIFIED, first, tuple(others))
-        if probability < HOLDS and said.kind == "object":
-            return Finding(Support.INVENTED, said.content)
-        # An invented object is charged once, however much is said of it.
-        is_wrong = probability < HOLDS and all(map(self.knows, names_in(said)))
-        return Finding(Support.CONTRADICTED if is_wrong else Support.UNSUPPORTED, said.content)
+        if probability < HOLDS:
+            if all(map(self.knows, names_in(said))):
+                return Finding(Support.CONTRADICTED, said.content)
+            # An invented object is charged once, however much is said of it.
+            return Finding(Support.INVENTED if said.kind == "object" else Support.UNSUPPORTED, said.content)
+        if _is_vague(said):
+            return Finding(Support.PLAUSIBLE, said.content)
+        first, *others = self._facts(said)
+        is_sure = probability >= self._sure and said.value not in EASY and attribute_kind(said.value) != "size"
+        return Finding(Support.VERIFIED if is_sure else Support.LIKELY, first, tuple(others))
 
     def knows(self, name: str) -> bool:
         return self._answers.get(existence(name), 0.0) >= HOLDS
@@ -91,7 +101,7 @@ class VerifiedEvidence:
         if said.kind == "relation":
             pairs = [(*sorted(pair), "related") for pair in product(subjects, self._meant(said.target))]
             return [*pairs, *((name, "placed", said.value) for name in subjects)]
-        kind = attribute_kind(said.value) or ("action" if said.value in ACTIONS.values() else "other")
+        kind = attribute_kind(said.value) or "action"
         return [(name, kind) if said.value else (name,) for name in subjects]
 
     def _meant(self, name: str) -> list[str]:

@@ -21,9 +21,10 @@ from focus_pl.rewards.verifier.evidence import VerifiedEvidence
 from focus_pl.rewards.weights import checked_costs, checked_penalty
 from focus_pl.utils.seeds import shuffled
 
-# A verifier has looked, where annotations may merely be silent, so what it rejects costs more. At much more than this,
-# a small model's average sentence loses, and it learns to say little.
-COSTS = claims.COSTS | {"contradiction": 0.08}
+# A verifier has looked, where annotations may merely be silent, so what it rejects costs more. The easiest way to
+# please it is to say little, so that costs more too.
+COSTS = claims.COSTS | {"contradiction": 0.08, "too_short": 1.8, "filler": 0.15}
+FAULTS = ("repetition",)  # if one false claim also voided its sentence's true ones, short bland ones would win
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class VerifierReward(Reward):
         other_images: A claim that also holds of this many other training images earns nothing, and one that holds of
             some earns less.
         penalty: Multiplies the cost of what is off focus.
-        costs: Changed weights of chance, invention, contradiction, unsupported, off_focus, repetition, too_short
-            and unfinished. One true fact earns 0.1.
+        costs: Changed weights of chance, invention, contradiction, unsupported, off_focus, repetition, too_short,
+            unfinished and filler. One true fact earns 0.1.
         spacy_model: The spaCy pipeline that tags the words: a name or a folder.
     """
 
@@ -99,7 +100,9 @@ class VerifierReward(Reward):
         return [
             VerifierScore(**vars(score), probabilities={said: evidence.probability(said) for said in own})
             for score, own in zip(
-                claims.score_claims(captions, parsed, focus, evidence, others, self._weights), parsed, strict=True
+                claims.score_claims(captions, parsed, focus, evidence, others, self._weights, FAULTS),
+                parsed,
+                strict=True,
             )
         ]
 
