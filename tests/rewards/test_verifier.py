@@ -23,7 +23,7 @@ from tests.judges.mock import prompt, says
 ANYWHERE = ["The sky is visible.", "The sky is blue.", "The sky is far away."]
 HERE = ["There is a dog.", "There is an animal.", "There are animals.", "The dog is brown.", "There is a ball."]
 HERE += ["The dog chases the ball.", "The dog is close to the camera.", "There is a tree.", "The tree is far away."]
-HERE += ["The tree is tall."]
+HERE += ["The tree is tall.", "The tree is green."]
 
 
 class TableVerifier(Verifier):
@@ -121,6 +121,9 @@ class Agreeable(Verifier):
             "The dog chases the ball. The man holds the leash.",
             "The dog is near the tree, the bench and the car.",
         ),
+        ("attribute", "The dog is brown.", "The dog is pale. The wall is plain. The background is green."),
+        ("general", "The dog is brown.", "The dog is brown. The scene is bright."),
+        ("relation", "The dog chases the ball.", "The dog is beside the ball."),
         ("only clothing", "The shirt is red.", "There is no clothing."),
     ],
 )
@@ -141,7 +144,7 @@ def test_a_wider_name_earns_nothing_more(score):
 
 def test_the_group_says_what_there_was_to_cover(score):
     [alone] = score(["The dog is brown."], "attribute")
-    beside, _ = score(["The dog is brown.", "The tree is tall."], "attribute")
+    beside, _ = score(["The dog is brown.", "The tree is green."], "attribute")
     assert (alone.components["too_short"], beside.components["too_short"]) == (0, 0.5)
 
 
