@@ -24,7 +24,7 @@ def convert(converter: Path, export: Path, folder: Path) -> list[str]:
         [converter, export, "--outtype=f32", "--outfile", vision, "--mmproj"],
         ["-m", "gguf.scripts.gguf_set_metadata", "--force", vision, "clip.vision.preproc_image_size", "0"],
     ):
-        subprocess.run([sys.executable, *map(str, words)], check=True, stdout=sys.stderr)
+        subprocess.run([sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
     return ["--model", model, "--mmproj", vision, "--jinja"]
 
 

@@ -15,7 +15,7 @@ from sentences import RESULTS, ROOT, read, verdicts
 from focus_pl.reports.trainings import read_rollouts
 
 GROUPS, WINDOW = 8, 8  # in a step; steps in a point
-JUDGED = {0: "medium", 32: "unlabelled-0-halfway", 64: "unlabelled-0"}  # by step
+JUDGED = {0: "medium", 28: "unlabelled-0-halfway", 56: "unlabelled-0"}  # by step
 
 
 def opinions(run: Path) -> dict[int, dict[str, float]]:

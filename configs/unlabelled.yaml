@@ -31,4 +31,4 @@ reward:
 checkpoint:
   every_n_steps: 4
 trainer:
-  max_steps: 64
+  max_steps: 56
