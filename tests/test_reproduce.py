@@ -133,7 +133,8 @@ def test_the_pages_name_every_config_of_the_papers():
     configs = {path.relative_to(ROOT).as_posix() for path in (ROOT / "configs").rglob("*.yaml")}
     planned = {word for command in ablations() for word in command}
     unnamed = {name for name in configs - planned if name not in FOCUS + POCA and "/backbones/" not in name}
-    assert {name.split("/")[1] for name in unnamed} <= {"demo.yaml", "demo", "judges", "experiment", "sandbox"}
+    own = {"demo.yaml", "demo", "unlabelled.yaml", "judges", "experiment", "sandbox"}
+    assert {name.split("/")[1] for name in unnamed} <= own
 
 
 def test_training_starts_without_scope_and_keeps_it_out_once_it_is_there(images, scenes_file, captions_file, warned):

@@ -98,6 +98,7 @@ class FastPolicy(Policy[Prompt]):
     def prompt(self, image: ImageSource | Prompt, text: str) -> Prompt:
         return self.encoded(image).extended(self.template.question_ids(text))
 
+    @torch.no_grad()
     def answer_log_probs(
         self, image: ImageSource | Prompt, texts: Sequence[str], answers: Sequence[str], prefix: Prefix | None = None
     ) -> Tensor:
@@ -109,11 +110,12 @@ class FastPolicy(Policy[Prompt]):
         prefix, found = {} if prefix is None else prefix, []
         for part in pack(list(map(len, rows)), QUESTION_TOKENS):
             packed, whole = self._packed(prompt, rows[part])
+            attend = packed.in_parts if self.device.type == "cpu" else packed
             if len(prefix) == len(self.decoder.layers):
                 ids, positions = whole.ids[None, len(encoded) :], whole.positions[:, None, len(encoded) :]
-                hidden = self.hidden(DecoderInput(self.embed_tokens(ids), positions), after(prefix, packed))
+                hidden = self.hidden(DecoderInput(self.embed_tokens(ids), positions), after(prefix, attend))
             else:
-                hidden = self.hidden(self.embed([whole]), recording(packed, prefix, len(encoded)))
+                hidden = self.hidden(self.embed([whole]), recording(attend, prefix, len(encoded)))
             ends = list(accumulate(map(len, rows[part])))
             found.append(self.log_distribution(self.logits(hidden[0, [end - ends[-1] - 1 for end in ends]]), 1.0))
         return torch.cat(found)[:, own]

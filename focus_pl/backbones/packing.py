@@ -78,9 +78,6 @@ class PackedSequence:
         )
 
     def __call__(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        if query.device.type == "cpu" and not torch.is_grad_enabled():
-            query, key, wide = (part.to(torch.float32 if self._fp32 else value.dtype) for part in (query, key, value))
-            return self._attend_in_parts(query, key, wide, scale).to(value.dtype)
         if not self._fp32:
             return self._attend(query, key, value, scale)
         with torch.autocast(query.device.type, enabled=False):
@@ -94,8 +91,9 @@ class PackedSequence:
         completions = batched.flatten(0, 1).index_select(0, self._unpadded)
         return torch.cat([prompt.transpose(1, 2), completions[None]], dim=1).transpose(1, 2)
 
-    def _attend_in_parts(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        """The prompt is not copied for each completion, which is most of the work if they are many and short."""
+    def in_parts(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """The same on a CPU and with no gradient. It copies no prompt, which is most of the work for short questions."""
+        query, key = query.to(value.dtype), key.to(value.dtype)
         end = self.prompt_length
         shared = Partial.on_cpu(query, key[:, :, :end], value[:, :, :end], scale, causal=True)
         queries, keys, values = (_gather(part, self._grid) for part in (query, key, value))
