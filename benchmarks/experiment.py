@@ -52,7 +52,7 @@ SPLITS = {"validation": "gqa", "test": "osie"}
 TABLES = {  # the last run is compared with the first, and with the one before it
     "small": ("validation", ["zero-shot", "fixed-caption", "focus-small-sft", "focus-small"]),
     "unlabelled": ("validation", ["medium", "unlabelled-0"]),
-    "test": ("test", ["focus-small", "medium", "focus-medium", "focus-medium-verified"]),
+    "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
 }
 RUNS = ("zero-shot", "fixed-caption", "focus-small-sft", "focus-small", "focus-medium", "focus-medium-verified")
 BUNDLED = ROOT / "focus_pl/models/focus-small"

@@ -27,8 +27,8 @@ ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "benchmarks/results/sentences"
 SPLITS = {"validation": "gqa", "test": "osie"}
 PUBLISHED = {
-    "validation": ["medium", "unlabelled-0"],
-    "test": ["focus-small", "base-500m", "base-500m-verified", "medium", "focus-medium", "focus-medium-verified"],
+    "validation": ["medium", "unlabelled-0-halfway", "unlabelled-0"],
+    "test": ["focus-small", "base-500m", "base-500m-verified", "focus-medium", "focus-medium-verified"],
 }
 BINS = (0, 0.6, 0.7, 0.8, 0.9, 1.001)
 

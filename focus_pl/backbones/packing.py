@@ -92,7 +92,7 @@ class PackedSequence:
         return torch.cat([prompt.transpose(1, 2), completions[None]], dim=1).transpose(1, 2)
 
     def in_parts(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        """The same on a CPU and with no gradient. It copies no prompt, which is most of the work for short questions."""
+        """The same on a CPU and with no gradient. It copies no prompt, which is slow for many short questions."""
         query, key = query.to(value.dtype), key.to(value.dtype)
         end = self.prompt_length
         shared = Partial.on_cpu(query, key[:, :, :end], value[:, :, :end], scale, causal=True)
