@@ -99,7 +99,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("images", type=Path, help="A folder with more photographs than the two counts together.")
     parser.add_argument("--count", type=int, default=100, help="Photographs that get one focus.")
-    parser.add_argument("--count5", type=int, default=20, help="Others that get all five.")
+    parser.add_argument("--count5", type=int, default=10, help="Others that get all five.")
     parser.add_argument(
         "--converter", type=Path, help="llama.cpp's convert_hf_to_gguf.py. Without it, that is left out."
     )

@@ -51,9 +51,10 @@ for _seed in (0, 1):
 SPLITS = {"validation": "gqa", "test": "osie"}
 TABLES = {  # the last run is compared with the first, and with the one before it
     "small": ("validation", ["zero-shot", "fixed-caption", "focus-small-sft", "focus-small"]),
-    "unlabelled": ("validation", ["medium", "unlabelled-0"]),
+    "paper": ("validation", ["focus-small-sft", "fixed-0", "signed-0"]),
     "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
 }
+CURVE_STEPS = (40, 80)  # at which the runs of the paper's reward are also tested
 RUNS = ("zero-shot", "fixed-caption", "focus-small-sft", "focus-small", "focus-medium", "focus-medium-verified")
 BUNDLED = ROOT / "focus_pl/models/focus-small"
 SFT_RANKS = 4 + 8 + 4  # of that adapter's 19
@@ -121,15 +122,30 @@ class Experiment:
 
     def test(self, run: str, split: str, requests: bool) -> None:
         references = self.data / "coco" / "captions.json"
-        facts = f"--data.facts={self._labelled(SPLITS[split], split)}", self._images(SPLITS[split])
         if run == "fixed-caption":
             model, on_coco = [f"--model.training_data={self.built / 'train.jsonl'}"], [self._fixed_captions(references)]
         else:
             model = on_coco = self._captioning(run)
         self._test(run, "coco", ["chair"], *on_coco, f"--data.references={references}")
-        self._test(run, split, ["test"], *model, *facts, *self._in_bf16("--model.judge.init_args.dtype=bfloat16"))
+        self._scope(run, split, split, *model)
         if requests and run != "fixed-caption":
-            self._test(run, f"{split}-requests", ["test", "test_requests"], *model, *facts)
+            self._test(run, f"{split}-requests", ["test", "test_requests"], *model, *self._facts(split))
+
+    def curve(self, start: str, runs: Sequence[str], split: str) -> None:
+        """Test the runs' earlier checkpoints too, and plot them from their common start."""
+        from experiment_report import curves, plot
+
+        config, folders = read_yaml(self.configs / "paper.yaml"), {}
+        samples = config["model"]["init_args"]["group_size"] * config["data"]["init_args"]["prompts_per_step"]
+        for run in runs:
+            folders[run] = {0: self.output / start / split}
+            for step in CURVE_STEPS:
+                source = self.train(run).with_name(f"step-{step}.ckpt")
+                self._scope(run, name := f"{split}-{step}", split, f"--model.source={source}")
+                folders[run][samples * step] = self.output / run / name
+            folders[run][samples * config["trainer"]["max_steps"]] = self.output / run / split
+        write_text(self.output / "paper_curve.json", json.dumps(found := curves(folders), indent=1) + "\n")
+        plot(found, self.output / "paper.png")
 
     def report(self, name: str, runs: Sequence[str], split: str) -> None:
         from experiment_report import figures, table
@@ -170,6 +186,10 @@ class Experiment:
             write_text(path, json.dumps(dict.fromkeys(read_references(references), caption)))
         return f"--model.captions={path}"
 
+    def _scope(self, run: str, name: str, split: str, *model: str) -> None:
+        judge = self._in_bf16("--model.judge.init_args.dtype=bfloat16")
+        self._test(run, name, ["test"], *model, *self._facts(split), *judge)
+
     def _test(self, run: str, name: str, configs: Sequence[str], *options: str) -> None:
         """After a change of the settings, `test` itself says whether the folder's results still hold."""
         folder, settings = self.output / run / name, self._digest(configs, options)
@@ -180,8 +200,9 @@ class Experiment:
     def _labelled(self, source: str, name: str) -> Path:
         return self.labels / f"{source}-labels" / f"{name}.jsonl"
 
-    def _images(self, source: str) -> str:
-        return f"--data.images={self.data / source / 'images'}"
+    def _facts(self, split: str) -> list[str]:
+        source = SPLITS[split]
+        return [f"--data.facts={self._labelled(source, split)}", f"--data.images={self.data / source / 'images'}"]
 
     def _config_options(self, names: Sequence[str]) -> list[str]:
         return [f"--config={self.configs / name}.yaml" for name in names]
@@ -216,6 +237,8 @@ def main() -> None:
             for run in runs:
                 experiment.test(run, split, options.requests)
             experiment.report(name, runs, split)
+            if name == "paper":
+                experiment.curve(runs[0], runs[1:], split)
     except UserError as error:
         parser.exit(error.exit_code, f"error: {error}\n")
     except KeyboardInterrupt:

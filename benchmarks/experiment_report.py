@@ -1,4 +1,4 @@
-"""The experiment's figures as JSON, and that JSON as the table of docs/results.md."""
+"""The experiment's figures as JSON, and that JSON as the tables and the plot of docs/results.md."""
 
 import json
 import sys
@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from focus_pl.artifacts.results import CAPTIONS, JsonDict, Results
 from focus_pl.focus import BUILT_IN, find_focus
@@ -21,6 +22,7 @@ from focus_pl.metrics.objects import named_objects
 from focus_pl.reports.display import markdown_table
 
 OPENING = 25  # words, at which all runs are compared, since a longer caption has more room to invent
+PLOTTED = ("SCoPE", "`grounded`", "`aim`")
 
 Records = Sequence[JsonDict]
 Estimate = tuple[float | None, Interval | None]
@@ -32,9 +34,7 @@ def figures(folders: Mapping[str, Path], split: str, coco: Path) -> JsonDict:
     def read(name: str) -> dict[str, Records]:
         return {run: Results(folder / name).records() for run, folder in folders.items()}
 
-    on_facts = {"SCoPE": _ratio(lambda record: (record["scores"]["score"], 1), 1)}
-    on_facts |= {f"`{name}`": partial(_control, name) for name in ("grounded", "aim", "invented", "loops")}
-    groups = {split.capitalize(): _rows(read(split), on_facts | _LENGTH)}
+    groups = {split.capitalize(): _rows(read(split), _on_facts())}
 
     on_coco, images = read("coco"), json.loads((coco / "instances.json").read_bytes())["images"]
     unseen = {image["file_name"] for image in images if image["split"] == "val2017"}
@@ -60,6 +60,39 @@ def table(found: JsonDict) -> str:
     return markdown_table(lines)
 
 
+def curves(folders: Mapping[str, Mapping[int, Path]]) -> JsonDict:
+    """From each run's tests, by samples, to each plotted measure there: its value, and the ends of its interval."""
+    tests = {run: {at: Results(folder).records() for at, folder in own.items()} for run, own in folders.items()}
+    return {
+        name: {run: {at: _numbers(*measure(records)) for at, records in own.items()} for run, own in tests.items()}
+        for name, measure in _on_facts().items()
+        if name in PLOTTED
+    }
+
+
+def plot(found: JsonDict, path: Path) -> None:
+    figure = Figure((9, 2.8), layout="constrained")
+    for axes, (name, runs) in zip(figure.subplots(1, len(found)), found.items(), strict=True):
+        for run, points in runs.items():
+            whole = [(int(at), *numbers) for at, numbers in points.items() if len(numbers) == 3]
+            samples, values, lows, highs = np.reshape(whole, (-1, 4)).T
+            axes.plot(samples, values, "o-", label=run)
+            axes.fill_between(samples, lows, highs, alpha=0.15)
+        axes.set(xlabel="sampled captions", title=name.strip("`"))
+        axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(path, dpi=100)
+
+
+def _on_facts() -> dict[str, Measure]:
+    controls = {f"`{name}`": partial(_control, name) for name in ("grounded", "aim", "invented", "loops")}
+    return {"SCoPE": _ratio(lambda record: (record["scores"]["score"], 1), 1)} | controls | _LENGTH
+
+
+def _numbers(value: float | None, bounds: Interval | None) -> list[float]:
+    return [round(number, 3) for number in (value, *(bounds or ())) if number is not None]
+
+
 def _cell(numbers: Sequence[float], is_difference: bool) -> str:
     """The intervals of the runs' own values are in the JSON alone: those of the differences matter more."""
     if is_difference and len(numbers) == 3:
@@ -70,12 +103,8 @@ def _cell(numbers: Sequence[float], is_difference: bool) -> str:
 def _rows(runs: Mapping[str, Records], measures: Mapping[str, Measure]) -> Rows:
     *others, last = runs
     columns = {run: [run] for run in runs} | {f"{last} - {old}": [last, old] for old in others[:1] + others[-1:]}
-
-    def numbers(value: float | None, bounds: Interval | None) -> list[float]:
-        return [round(number, 3) for number in (value, *(bounds or ())) if number is not None]
-
     return {
-        name: {column: numbers(*measure(*(runs[run] for run in own))) for column, own in columns.items()}
+        name: {column: _numbers(*measure(*(runs[run] for run in own))) for column, own in columns.items()}
         for name, measure in measures.items()
     }
 

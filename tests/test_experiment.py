@@ -70,6 +70,7 @@ def experiment(script, talker, images, tmp_path, monkeypatch, capsys):
         configs[name]["model"]["init_args"] |= {"max_new_tokens": 6, "group_size": 4, "learning_rate": 0.01}
         configs[name]["data"]["init_args"]["prompts_per_step"] = 2
         configs[name] |= {"trainer": {"max_steps": 2}, "checkpoint": {"every_n_steps": 1}}
+    monkeypatch.setattr(script, "CURVE_STEPS", [1])
     configs["paper"]["reward"]["init_args"]["judge"] = {"class_path": "tests.helpers.TableJudge"}
     monkeypatch.setattr(script, "DEMO_MODEL", talker)
     configs["test"]["model"]["init_args"] |= {"max_new_tokens": 4, "judge": {"class_path": "tests.helpers.TableJudge"}}
@@ -107,18 +108,20 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
 
     monkeypatch.setattr(GRPO, "training_step", dies_in_the_second_step)
     with pytest.raises(SystemExit):
-        experiment("--tables", "unlabelled")
+        experiment("--runs", "medium", "unlabelled-0")
     monkeypatch.setattr(GRPO, "training_step", step)
     assert (out / "unlabelled-0/train/checkpoints/last.ckpt").exists()
     assert not (out / "unlabelled-0/train/finished").exists()
+    given, printed = experiment("--runs", "medium", "unlabelled-0")
+    assert (given.count("fit"), given.count("export")) == (1, 1) and "unlabelled-0 less medium" in printed
 
     monkeypatch.setattr(script, "BUNDLED", out / "medium/adapter")
     monkeypatch.setattr(script, "SFT_RANKS", 6)
     monkeypatch.setitem(PACKAGED, "focus-small", out / "medium/adapter")
     monkeypatch.setitem(PACKAGED, "focus-medium", out / "unlabelled-0/adapter")
     given, printed = experiment("--requests")
-    assert (given.count("fit"), given.count("export"), given.count("report")) == (1, 1, 3)
-    for part in ("focus-small less zero-shot", "unlabelled-0 less medium", "val2017", "`leaks`", "`selected`"):
+    assert (given.count("fit"), given.count("export"), given.count("report")) == (2, 0, 3)
+    for part in ("focus-small less zero-shot", "signed-0 less fixed-0", "val2017", "`leaks`", "`selected`"):
         assert part in printed
     assert [row["step"] for row in read_lines(out / "unlabelled-0/train/rollouts.jsonl")] == [0] * 8 + [1] * 8
     assert json.loads((out / "unlabelled-0/adapter/adapter_config.json").read_text())["r"] == script.EXPORTED_RANK
@@ -134,6 +137,10 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
         assert figures["Validation"]["SCoPE"][run][0] == pytest.approx(scope, abs=1e-3)
     words = {column: numbers[0] for column, numbers in figures["COCO"]["Words"].items()}
     assert words["focus-small - zero-shot"] == pytest.approx(words["focus-small"] - words["zero-shot"], abs=2e-3)
+    curve = json.loads((out / "paper_curve.json").read_text())["SCoPE"]["signed-0"]
+    tested = {"0": "focus-small-sft/validation", "8": "signed-0/validation-1", "16": "signed-0/validation"}
+    scopes = {at: results(out / folder)[0]["scores"]["overall"]["score"] for at, folder in tested.items()}
+    assert {at: numbers[0] for at, numbers in curve.items()} == pytest.approx(scopes, abs=1e-3)
     setups = [results(out / run / "test")[0]["setup"] for run in ("focus-medium", "focus-medium-verified")]
     assert ["verify" in setup for setup in setups] == [False, True]
     assert {record["image"] for record in results(out / "focus-small/test")[1]} == set("56")
@@ -142,11 +149,10 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     sliced, exported = updates(out / "focus-small-sft/adapter"), updates(tmp_path / "sft")
     torch.testing.assert_close(sliced, exported, atol=2e-3 * max(u.abs().max() for u in exported.values()), rtol=0)
 
-    assert "signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-1")[1]
     for name, old, new in (("paper", '"max_steps": 2', '"max_steps": 3'), ("test", 'tokens": 4', 'tokens": 5')):
         config = tmp_path / f"configs/{name}.yaml"
         config.write_text(config.read_text().replace(old, new))
-    causes = {"--data=labels": "lacks gqa", "--runs=signed-1": "was trained before", "--runs=medium": "max_new_tokens"}
+    causes = {"--data=labels": "lacks gqa", "--runs=signed-0": "was trained before", "--runs=medium": "max_new_tokens"}
     for option, cause in causes.items():
         with pytest.raises(SystemExit):
             experiment(option)

@@ -27,5 +27,6 @@ reward:
         min_similarity: 0.5
 checkpoint:
   every_n_steps: 5
+  keep_last: 25  # all, for the curve
 trainer:
   max_steps: 125

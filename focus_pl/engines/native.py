@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 # Check for EOS every N steps. A check syncs the host with an accelerator, and is free on a CPU.
 EOS_CHECK_INTERVAL, CPU_EOS_CHECK_INTERVAL = 8, 1
-SHARING_GROUP = 4  # in a smaller group, reading the prompt once gains less than a second attention costs
+# In a smaller group or batch, reading each prompt once gains less than a second attention costs.
+SHARING_GROUP, SHARING_ROWS = 4, 32
 WIDTH_STEP = 128  # a graph's room for prompts is rounded up to this, so that a longer one seldom needs new graphs
 
 
@@ -98,7 +99,8 @@ class NativeSampler:
         groups, width = len(prompts), max(map(len, prompts))
         if not self._uses_graphs:
             self._graphs = None
-            shares = self._policy.device.type == "cpu" and settings.group_size >= SHARING_GROUP
+            is_large = settings.group_size >= SHARING_GROUP and groups * settings.group_size >= SHARING_ROWS
+            shares = is_large and self._policy.device.type == "cpu"
             return DecodeBatch(self._policy, decoder, settings, groups, width, shares)
         if self._graphs and self._graphs.batch.settings == settings:
             if self._graphs.batch.has_room(prompts):

@@ -33,11 +33,12 @@ def assert_three_passes_agree(policy, images, texts, settings):
 
 
 @pytest.mark.parametrize("lora", [None, LoRA(rank=2)], ids=["full", "lora"])
-def test_sampler_equals_trainer_equals_transformers(source, images, lora, monkeypatch):
+@pytest.mark.parametrize("group_size", [6, 11], ids=["plain_cache", "shared_prompt"])
+def test_sampler_equals_trainer_equals_transformers(source, images, lora, group_size, monkeypatch):
     monkeypatch.setattr(cpu, "SMALL_WEIGHT", 1024)  # some layers are packed, and some are not
     policy, _ = moved_policy(source, lora)
     favour(policy, policy.eos_ids, 3.5)
-    completions = assert_three_passes_agree(policy, images[:3], TEXTS, Sampling(10, 6, 0.9))
+    completions = assert_three_passes_agree(policy, images[:3], TEXTS, Sampling(10, group_size, 0.9))
     assert len({len(completion.ids) for completion in completions}) > 4  # rows left the batch at many times
 
 
