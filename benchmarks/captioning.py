@@ -85,7 +85,8 @@ def measure(side: Callable[..., Any], options: argparse.Namespace) -> dict[str, 
     keep_freed_memory()
     first, *images = list_images([options.images])
     prompts, found = [focus.prompt for focus in BUILT_IN.values()], {}
-    tasks = {"one focus": (images[: options.count], prompts[:1]), "five focuses": (images[-options.count5 :], prompts)}
+    count = options.count5 if side is llama_cpp else options.count  # it takes one image at a time, so fewer will do
+    tasks = {"one focus": (images[:count], prompts[:1]), "five focuses": (images[-options.count5 :], prompts)}
     with side(options) as run:
         run([first], prompts[:1])
         for name, (own, asked) in tasks.items():
@@ -103,7 +104,7 @@ def main() -> None:
     parser.add_argument(
         "--converter", type=Path, help="llama.cpp's convert_hf_to_gguf.py. Without it, that is left out."
     )
-    parser.add_argument("--llama_server", default="llama-server")
+    parser.add_argument("--llama_server", default="llama-server", help="Build it natively: conda-forge's has no AVX.")
     options = parser.parse_args()
     sides: dict[str, Callable[..., Any]] = {"focus_pl": ours, "transformers": transformers}
     with tempfile.TemporaryDirectory() as name:

@@ -113,7 +113,8 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     assert (out / "unlabelled-0/train/checkpoints/last.ckpt").exists()
     assert not (out / "unlabelled-0/train/finished").exists()
     given, printed = experiment("--runs", "medium", "unlabelled-0")
-    assert (given.count("fit"), given.count("export")) == (1, 1) and "unlabelled-0 less medium" in printed
+    assert (given.count("fit"), given.count("export")) == (1, 1)
+    assert "unlabelled-0 less medium" in printed
 
     monkeypatch.setattr(script, "BUNDLED", out / "medium/adapter")
     monkeypatch.setattr(script, "SFT_RANKS", 6)

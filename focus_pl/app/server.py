@@ -38,13 +38,15 @@ def launch(
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # it is read on import
 
     from focus_pl.app.page import page
-    from focus_pl.backbones.loading import DEFAULT_CAPTIONER, first_source
+    from focus_pl.backbones.loading import DEFAULT_CAPTIONER, first_source, is_checkpoint, trained_from
     from focus_pl.captioner import Captioner
 
-    base = base or (first_source(source) if source else DEFAULT_CAPTIONER)
+    if source and not base:
+        base = trained_from(source) if is_checkpoint(source) else first_source(source)
+    base = base or DEFAULT_CAPTIONER
     source = source or DEFAULT_CAPTIONER
     model = Captioner(source, focuses=focuses, **captioning)
-    captioning["verify"] = False  # the base is shown as it writes
+    captioning |= {"verify": False, "ban": (), "constrain": False}  # the base is shown as it writes
     label = f"Base: {split_revision(base)[0]}"
     models = {label: Captioner(base, focuses=model.focuses, **captioning)} if base != source else {}
     app = page(models | {f"Model: {source}": model}, pyramid, max_upload_mb)

@@ -63,7 +63,8 @@ def _by_head(
 ) -> tuple[Tensor, None]:
     """For a frozen vision tower. Where oneDNN is the faster, its two products a head beat PyTorch's fused kernel."""
     has_onednn = cpu_linear.USE_ONEDNN and query.device.type == "cpu"
-    if not has_onednn or mask is not None or query.requires_grad or query.shape[2] < LONG:
+    is_training = any(part.requires_grad for part in (query, key, value))
+    if not has_onednn or mask is not None or is_training or query.shape[2] < LONG:
         return AttentionInterface()["sdpa"](module, query, key, value, mask, **options)
     heads = zip(*(part.flatten(0, 1) for part in (query * options["scaling"], key, value)), strict=True)
     with torch.autocast("cpu", enabled=False):

@@ -119,10 +119,16 @@ def is_adapter(source: str) -> bool:
     return optional_file(str(PACKAGED.get(source, source)), "adapter_config.json") is not None
 
 
-def first_source(source: str) -> str:
-    """The base model at the start of a chain of checkpoints."""
+def trained_from(source: str) -> str:
+    """The model at the start of a chain of checkpoints."""
     while is_checkpoint(source):
         source = read_checkpoint(Path(source).expanduser()).source
+    return source
+
+
+def first_source(source: str) -> str:
+    """As `trained_from`, but of a bundled adapter it is the base model."""
+    source = trained_from(source)
     is_packaged_adapter = source in PACKAGED and not Path(source).is_dir() and is_adapter(source)
     return adapter_base(str(PACKAGED[source])) if is_packaged_adapter else source
 

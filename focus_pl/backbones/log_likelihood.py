@@ -17,7 +17,7 @@ WINDOW = 512  # tokens; a longer text is coded in pieces
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 
 
-class Coder:
+class LanguageModel:
     def __init__(self, source: str) -> None:
         with hub_errors("language model", source):
             self._tokenizer = pretrained(AutoTokenizer, source, split_special_tokens=True)
@@ -47,4 +47,4 @@ class Coder:
         return nats / math.log(2)
 
 
-load_coder = functools.cache(Coder)
+load_language_model = functools.cache(LanguageModel)

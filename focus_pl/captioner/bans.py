@@ -1,7 +1,7 @@
 """Words that a caption may not hold: the user's own, and all of a kind that a request leaves out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,9 +9,9 @@ from focus_pl.captioner.length import sentence_ends
 from focus_pl.language import lexicon, wordnet
 from focus_pl.language.attributes import is_attribute, kind_of_word
 from focus_pl.language.grammar import noun_forms
-from focus_pl.language.nouns import is_object, normal_name
+from focus_pl.language.nouns import is_object, is_part, normal_name
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
-from focus_pl.language.propositions import parse_propositions
+from focus_pl.language.propositions import Proposition, parse_propositions
 from focus_pl.language.selection import Selection, Words
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -42,7 +42,7 @@ class Bans:
         found = {word.start() for word in _WORD.finditer(text) if self.has(word[0])} | set(self._phrases(text))
         if self.without:
             [said] = parse_propositions(load_pipeline(DEFAULT_PIPELINE), [text])
-            found |= {each.start for each in said if self._selection.is_leak(each)}
+            found |= {each.start for each in said if self._selection.is_leak(each) or self._is_their_part(each, said)}
         return sorted(found)
 
     def cleared(self, text: str) -> str:
@@ -56,6 +56,14 @@ class Bans:
     @cached_property
     def _selection(self) -> Selection:
         return Selection(Words.of(()), Words.of(self.without))
+
+    def _is_their_part(self, own: Proposition, said: Sequence[Proposition]) -> bool:
+        """Such as the hair of people who are left out, unless the text names something else that could have it."""
+        if own.kind != "object" or self._selection.has_object(own.subject):
+            return False
+        others = [each.subject for each in said if self._selection.has_object(each.subject)]
+        is_owned = any((each.value, each.target) == ("have", own.subject) and each.subject in others for each in said)
+        return not is_owned and not is_part(own.subject, others)
 
     def _phrases(self, text: str) -> Iterator[int]:
         for phrase in self.words:

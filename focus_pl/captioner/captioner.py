@@ -16,7 +16,7 @@ from focus_pl.backbones.precision import DtypeName, inference_device, inference_
 from focus_pl.captioner.bans import Bans
 from focus_pl.captioner.caption import Caption
 from focus_pl.captioner.models import Ask, ChatModel, LocalModel, Model
-from focus_pl.captioner.verification import Verification
+from focus_pl.captioner.verification import Verification, denial
 from focus_pl.captioner.writing import Prepared, cleared, plain, verified, with_patches
 from focus_pl.chat import Chat
 from focus_pl.data.images import open_image
@@ -87,11 +87,6 @@ class Captioner:
         self._focuses = resolve_focuses(self.model.focuses, focuses)
 
     @property
-    def fingerprint(self) -> str:
-        """A hash of the weights, independent of where they are stored."""
-        return self.model.fingerprint
-
-    @property
     def settings(self) -> dict[str, Any]:
         """All that decides its captions, besides the requests."""
         verify = self.verification and self.verification.settings()
@@ -135,14 +130,7 @@ class Captioner:
 
     def pyramid(self, image: ImageLike, focus: str | Focus = "general", pyramid: Pyramid | None = None) -> Patch:
         """The whole image as a Patch, whose `caption` is the merged one. None is `Pyramid()`."""
-        return _alone(self.pyramids([image], focus, pyramid))
-
-    def pyramids(
-        self, images: Iterable[ImageLike], focus: str | Focus = "general", pyramid: Pyramid | None = None
-    ) -> Iterator[Patch | UserError]:
-        """As `caption_all`. A failed patch or merge gives an error too."""
-        found = self.replies(images, focus, pyramid or Pyramid())
-        return (own if isinstance(own, UserError) else cast(Patch, own.patches) for own in found)
+        return cast(Patch, _alone(self.replies([image], focus, pyramid or Pyramid())).patches)
 
     def describe(self, requests: Iterable[Request], pyramid: Pyramid | None = None) -> Iterator[Caption | UserError]:
         """A caption or an error for each request, in order. Every caption is made here."""
@@ -176,13 +164,16 @@ class Captioner:
         return _for_usable([request], prepare, partial(starmap, write))
 
     def _merged(self, requests: Sequence[tuple[Image, Focus]], pyramid: Pyramid) -> Iterator[Caption | UserError]:
-        roots = {}
+        roots, sizes = {}, {image.size for image, _ in requests}
         for focus in {focus.prompt: focus for _, focus in requests}.values():
 
             def describe(parts: Sequence[Image], _: str, focus: Focus = focus) -> Iterator[Caption | UserError]:
-                for own in self.describe((part, focus) for part in parts):
-                    is_all_banned = self._bans(focus) and isinstance(own, Caption) and not own.text
-                    yield Caption("Nothing to describe.") if is_all_banned else own
+                for part, own in zip(parts, self.describe((part, focus) for part in parts), strict=True):
+                    text = own.text if isinstance(own, Caption) else None
+                    is_all_banned = self._bans(focus) and text == ""
+                    # That one patch has none of what is asked for must not be said of the whole image.
+                    is_lacking = text and text == denial(focus) and part.size not in sizes
+                    yield Caption("Nothing to describe.") if is_all_banned or is_lacking else own
 
             images = [image for image, own in requests if own.prompt == focus.prompt]
             roots[focus.prompt] = iter(pyramid_captions(images, describe, focus.prompt, pyramid))

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from focus_pl.captioner.caption import Sentence
+from focus_pl.judges.verifiers import HOLDS
 from focus_pl.language.attributes import conflicts, follows
 from focus_pl.language.grammar import sentence
 from focus_pl.language.nouns import is_kind, is_same
 from focus_pl.language.propositions import Proposition
 from focus_pl.language.statements import Statement
-
-LEAST = 0.6  # of a clause that only makes up a caption's length
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ def choose(
     """The likeliest opening, which names the main subject. Then those that reach the threshold, the most telling
     first. Then the likeliest others, up to `min_words`.
     """
-    openings = [each for each in candidates if each.place == 0 and each.confidence >= min(LEAST, threshold)]
+    openings = [each for each in candidates if each.place == 0 and each.confidence >= min(HOLDS, threshold)]
     chosen = list(chosen) or sorted(openings, key=lambda each: -each.confidence)[:1]
     waiting = [each for each in candidates if each not in chosen]
     while open_ := [each for each in waiting if _fits(each, chosen)]:
@@ -39,7 +38,7 @@ def choose(
             best = max(sure, key=lambda each: each.confidence * len(_news(each, chosen)))
         else:
             best = max(open_, key=lambda each: each.confidence)
-            if chosen and (best.confidence < LEAST or _words(chosen) >= min_words):
+            if chosen and (best.confidence < HOLDS or _words(chosen) >= min_words):
                 break
         chosen.append(best)
         waiting.remove(best)

@@ -16,6 +16,7 @@ from focus_pl.errors import require
 from focus_pl.focus import Focus
 from focus_pl.judges.verifiers import HOLDS, PRESENT, SURE
 from focus_pl.language.grammar import be, existence
+from focus_pl.language.nouns import is_part
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from focus_pl.language.selection import selection_of, things_asked_for
 from focus_pl.language.statements import Statement, read_statements
@@ -61,8 +62,13 @@ def absence(focus: Focus, verify: Verify) -> Caption | None:
     found = verify([existence(word) for word in words]) if words else [1.0]
     if max(found) >= PRESENT:
         return None
-    text = f"There {be(words[0])} no {' and no '.join(words)}."
+    text = denial(focus)
     return Caption(text, sentences=(Sentence(text, math.prod(1 - each for each in found)),))
+
+
+def denial(focus: Focus) -> str:
+    words = things_asked_for(focus)
+    return f"There {be(words[0])} no {' and no '.join(words)}." if words else ""
 
 
 def check(drafts: Sequence[Caption], focus: Focus, bans: Bans, verify: Verify) -> list[Candidate]:
@@ -99,7 +105,7 @@ def _answers(statement: Statement, focus: Focus, bans: Bans) -> bool:
     names = [each.subject for each in said if each.kind == "object"]
     if len(names) > 1 and len(set(names)) == 1 and not _OTHER.search(statement.text):  # "A dog is behind the dog"
         return False
-    return not only.objects or any(only.names(each.subject) for each in said)
+    return not only.objects or any(only.names(each.subject) or is_part(each.subject, only.objects) for each in said)
 
 
 def _asked(claims: Iterable[str], verify: Verify) -> dict[str, float]:

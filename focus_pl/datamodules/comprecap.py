@@ -93,6 +93,7 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
         self.train_scenes, self.val_scenes = split_scenes(listed, held_out, split_seed, excluded)
         graphs = digest([(scene.image, scene.statements()) for scene in self.train_scenes])
         self.settings = {"prompts_per_step": prompts_per_step, "mix": mix, "split_seed": split_seed, "graphs": graphs}
+        self.settings["held_out_words"] = self._held_out_words
         fixed = [self.focuses[name] for name, count in mix.items() if count and name in self.focuses]
         require_selects(fixed if self.has_scenes else (), listed, self.name)
         self._suited = {name: self._suited_to(name) for name, count in mix.items() if count}
@@ -132,7 +133,8 @@ class CompreCapDataModule(BenchmarkDataModule[Scene]):
     def replacement(self, example: Example) -> Example:
         """Another prompt under the same focus, for dynamic sampling. It depends on the example alone."""
         name, seed = example.focus.name, derive_seed(example.seed, "replacement")
-        scene = Random(seed).choice(self._suited[name])
+        others = [scene for scene in self._suited[name] if scene.image != example.scene.image]
+        scene = Random(seed).choice(others or self._suited[name])
         focus = self._focus(name, scene, seed)
         assert focus
         return Example(scene, self._paths[scene.image], focus, seed)

@@ -45,7 +45,7 @@ class AnswerCache:
     def namespace(self, settings: str, answerer: str | None) -> str:
         """The start of the keys for what answers under these settings. None is whatever did so last.
 
-        The first has the settings alone, as every answer had before answerers were told apart.
+        The first has the settings alone, so that an older cache's keys still match.
         """
         with self._transaction("IMMEDIATE") as database:
             query = "SELECT answerer, namespace FROM answerers WHERE settings = ? ORDER BY rowid"

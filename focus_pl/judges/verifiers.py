@@ -130,8 +130,9 @@ class ChatVerifier(Verifier):
         self._chat.abort()
 
     def verify(self, image: Path, claims: Sequence[str]) -> list[float | Failure]:
+        """The backend does its own retrying, so a failure is final."""
         answers = ask_chat(self._chat, load_resized(image, self._max_pixels), claims)
-        return [Failure(str(own)) if isinstance(own, ChatError) else own for own in answers]
+        return [Failure(str(own), final=True) if isinstance(own, ChatError) else own for own in answers]
 
 
 @torch.no_grad()

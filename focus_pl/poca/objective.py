@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torchmetrics import Metric
 
-from focus_pl.backbones.log_likelihood import DEFAULT_LANGUAGE_MODEL, load_coder
+from focus_pl.backbones.log_likelihood import DEFAULT_LANGUAGE_MODEL, load_language_model
 from focus_pl.errors import require
 from focus_pl.judges import Verdict
 
@@ -53,12 +53,12 @@ class Objective:
         require(all(0 <= weight < math.inf for weight in (self.beta, self.gamma)), "beta and gamma must be 0 or more")
 
     def load(self) -> None:
-        load_coder(self.language_model)
+        load_language_model(self.language_model)
 
     def measure(self, caption: str, sufficiency: float) -> dict[str, float]:
         require(0 <= sufficiency <= 1, f"sufficiency is a share, from 0 to 1, not {sufficiency}")
-        coder = load_coder(self.language_model)
-        terms = sufficiency, coder.redundancy(caption), coder.disfluency(caption)
+        language_model = load_language_model(self.language_model)
+        terms = sufficiency, language_model.redundancy(caption), language_model.disfluency(caption)
         return dict(zip(TERMS, (caption_objective(*terms, self.beta, self.gamma), *terms), strict=True))
 
 

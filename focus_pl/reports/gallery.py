@@ -80,7 +80,7 @@ def _cards(runs: Sequence[Run], shown: set[str]) -> list[JsonDict]:
 def _facts(record: JsonDict) -> list[tuple[str, str]]:
     listed = ((marks, fact) for kind, marks in _MARKS.items() for fact in record.get(kind, ()))
     facts = [(marks.get(fact["verdict"], "failed"), fact["fact"]) for marks, fact in listed]
-    for mark, field in (("invented", "invented"), ("unasked", "left_out")):
+    for mark, field in (("invented", "invented"), ("unasked", "leaks")):
         facts += [(mark, ", ".join(names))] if (names := (record.get("controls") or {}).get(field)) else []
     for asked in record.get("questions", ()):
         mark = "failed" if asked["answer"] is None else "covered" if asked["nli"] else "missed"

@@ -9,6 +9,7 @@ from os.path import commonpath
 from pathlib import Path
 from statistics import fmean
 
+from focus_pl.artifacts.checkpoint_folder import FOLDER
 from focus_pl.artifacts.results import JsonDict, Results, Summary
 from focus_pl.errors import require
 from focus_pl.metrics.bootstrap import Scores, Weights
@@ -74,7 +75,7 @@ def read_runs(arguments: Sequence[str]) -> tuple[list[Run], dict[str, Curves]]:
         if not (checkpoint := find_checkpoint(run.summary, run.folder)):
             message = "%s has moved or changed since the test %s. To see its curves, add its training's folder."
             log.info(message, run.summary["model"], run.folder)
-        elif checkpoint.parent.name == "checkpoints":
+        elif checkpoint.parent.name == FOLDER:
             trainings.setdefault(checkpoint.parent.parent.resolve(), run.name)
     return runs, {label: read_curves(folder) for folder, label in _labels(trainings).items()}
 

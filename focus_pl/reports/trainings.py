@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from focus_pl.artifacts.checkpoint import SavedPolicy, load_file, weights_fingerprint
+from focus_pl.artifacts.checkpoint_folder import FOLDER
 from focus_pl.artifacts.results import ROLLOUTS, SETUP, SUMMARY, Results, Summary
 from focus_pl.data.data_file import numbered
 from focus_pl.data.record import Record
@@ -29,7 +30,7 @@ class Curves(NamedTuple):
 
 def is_training(folder: Path) -> bool:
     is_test = (folder / SUMMARY).exists() or (folder / SETUP).exists()
-    return not is_test and any(any(folder.glob(name)) for name in (ROLLOUTS, "checkpoints", "events.out.tfevents.*"))
+    return not is_test and any(any(folder.glob(name)) for name in (ROLLOUTS, FOLDER, "events.out.tfevents.*"))
 
 
 def read_curves(folder: Path) -> Curves:
@@ -65,9 +66,8 @@ def _rewards(path: Path) -> dict[str, Curve]:
 
 
 def _scores(folder: Path) -> dict[str, Curve]:
-    tests = {
-        int(path.parent.name.removeprefix("step-")): path.parent for path in folder.glob(f"scope/step-*/{SUMMARY}")
-    }
+    steps = {path.parent.name.removeprefix("step-"): path.parent for path in folder.glob(f"scope/step-*/{SUMMARY}")}
+    tests = {int(step): test for step, test in steps.items() if step.isdecimal()}  # not those that a resume set aside
     scores: dict[str, Curve] = defaultdict(dict)
     for step in sorted(tests):
         for focus, row in Results(tests[step]).summary()["scores"].items():

@@ -4,6 +4,7 @@ GroundedReward has its evidence from annotations, and VerifierReward from a mode
 """
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -128,7 +129,7 @@ def score_claims(
         components = {name: sum(entry.terms.get(name, 0.0) for entry in entries) for name in weights}
         told = _denies(said, focus) if is_lacking else _amount(_useful(entries, faults), focus, evidence) / enough
         components |= {"too_short": max(1.0 - told, 0.0), "unfinished": float(_is_unfinished(text))}
-        components |= {"filler": _filler(text, entries)} if "filler" in weights else {}
+        components |= {"filler": _filler(text, entries, is_lacking)} if "filler" in weights else {}
         reward = sum(weight * components[name] for name, weight in weights.items())
         scores.append(ClaimScore(reward, components, weights, text, entries))
     return scores
@@ -173,14 +174,13 @@ def _denies(propositions: Iterable[Proposition], focus: Focus) -> bool:
     return all(any(is_same(name, word) for name in denied) for word in selection_of(focus).only.objects)
 
 
-def _filler(text: str, entries: Sequence[Entry]) -> float:
-    """Sentences that risk nothing and tell nothing, such as "The scene is bright"."""
-    telling = {
-        said.sentence
-        for said, _, terms in entries
-        if said.is_denied or terms.get(said.kind, 0) or terms.keys() & {*_FALSE.values()}
-    }
-    return max(len(re.findall(r"[.!?](?=\s|$)", text)) - len(telling), 0)
+def _filler(text: str, entries: Sequence[Entry], is_lacking: bool) -> float:
+    """Whole sentences that earn nothing, such as "The scene is bright". False ones count, or a lie would be cheaper."""
+    ends = [end.start() for end in re.finditer(r"[.!?](?=\s|$)", text)]
+    telling = [said for said, _, terms in entries if terms.get(said.kind, 0)]
+    if is_lacking:
+        telling += {said.subject: said for said, *_ in entries if said.is_denied}.values()
+    return len(set(range(len(ends))) - {bisect(ends, said.start) for said in telling})
 
 
 def _is_unfinished(text: str) -> bool:

@@ -5,13 +5,13 @@ import transformers as hf
 from huggingface_hub import constants
 
 from focus_pl.backbones.embeddings import Embedder
-from focus_pl.backbones.log_likelihood import Coder
+from focus_pl.backbones.log_likelihood import LanguageModel
 from focus_pl.judges.entailment import CrossEncoder
 from tests import tiny
 
 COMMIT = "1" * 40
 SCORERS = {
-    "language model": (hf.LlamaForCausalLM, lambda source: Coder(source).redundancy("A dog.")),
+    "language model": (hf.LlamaForCausalLM, lambda source: LanguageModel(source).redundancy("A dog.")),
     "embedder": (hf.LlamaModel, lambda source: Embedder(source).embed(["A dog."]).tolist()),
     "NLI model": (
         hf.LlamaForSequenceClassification,

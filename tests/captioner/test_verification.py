@@ -15,6 +15,7 @@ from focus_pl.data.captions import read_captions
 from focus_pl.datamodules import COCOSFTDataModule
 from focus_pl.engines import Sampler, Sampling
 from focus_pl.focus import GENERAL, NO, YES, claim_prompt, content_focus
+from focus_pl.poca import Pyramid
 from focus_pl.poca.patches import split
 from tests.helpers import plain_log_probs, read_lines, write_json
 from tests.judges.mock import prompt, says
@@ -78,6 +79,20 @@ def test_a_request_keeps_only_the_clauses_that_answer_it():
     drafts = ["A baby sits on a bed. The shirt is red. A lamp is tall."]
     assert written(drafts, doubting(), content_focus(without=["people"])) == "The shirt is red. A lamp is tall."
     assert written(drafts, doubting(), content_focus(only=["clothing"])) == "The shirt is red."
+
+
+def test_only_keeps_a_things_parts():
+    drafts, focus = ["A bus is red. The wheels are black. The sky is blue."], content_focus(only=["vehicles"])
+    assert written(drafts, doubting(), focus) == "A bus is red. The wheels are black."
+
+
+def test_a_patch_that_lacks_a_thing_does_not_deny_it_of_the_image(talker, monkeypatch):
+    captioner, focus = Captioner(talker, verify=True), content_focus(only=["dogs"])
+    texts = ["A dog sits.", "There are no dogs.", "A dog is brown.", "There are no dogs.", "There are no dogs."]
+    monkeypatch.setattr("focus_pl.captioner.captioner.verified", lambda *_: map(Caption, texts))
+    whole = captioner.pyramid(Image.new("RGB", (64, 64)), focus, Pyramid(merge="local", merger=None))
+    assert "A dog is brown." in whole.caption
+    assert "no dogs" not in whole.caption
 
 
 def test_only_says_none_when_there_is_none():

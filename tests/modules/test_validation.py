@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from focus_pl.engines import graphs, native
+from focus_pl.reports.trainings import read_curves
 from tests.helpers import curve, read_board, read_state, results, write_json
 
 JUDGE = {"class_path": "tests.faults.WordJudge"}
@@ -63,3 +64,4 @@ def test_an_earlier_validation_of_a_step_is_set_aside(cli, config, facts_file, t
     first = results(tmp_path / "run/scope/step-1")
     cli("fit", config, "--run_dir=run", "--ckpt_path=run/checkpoints/last.ckpt", "--trainer.max_steps=2")
     assert results(tmp_path / "run/scope/step-1.earlier-1") == first
+    assert list(read_curves(tmp_path / "run").scores["overall"]) == [0, 1, 2]

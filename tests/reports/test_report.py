@@ -112,6 +112,7 @@ def test_controls_and_the_fixed_caption_under_a_dozen_requests(cli, tmp_path):
     assert (found["old", "grounded"]["value"], float(found["guesses", "grounded"]["value"])) == ("", pytest.approx(0))
     leaks = cells(tmp_path / "report.csv", "without dogs")["sees", "leaks"]
     assert float(leaks["value"]) == pytest.approx(100 / 12)
+    assert "<i>unasked</i> dog" in (tmp_path / "report.html").read_text()
     assert "guesses does not beat the fixed caption." in printed
     assert "|  | guesses | sees | old | fixed |" in printed
     assert "\n| without owls | 66.67 | 100.00 ± 0.00 | 100.00 |" in printed

@@ -23,7 +23,7 @@ from tests.judges.mock import prompt, says
 ANYWHERE = ["The sky is visible.", "The sky is blue.", "The sky is far away."]
 HERE = ["There is a dog.", "There is an animal.", "There are animals.", "The dog is brown.", "There is a ball."]
 HERE += ["The dog chases the ball.", "The dog is close to the camera.", "There is a tree.", "The tree is far away."]
-HERE += ["The tree is tall.", "The tree is green."]
+HERE += ["The tree is tall.", "The tree is green.", "The dog is nice."]
 
 
 class TableVerifier(Verifier):
@@ -82,6 +82,11 @@ def test_what_each_claim_earns(score):
         ("relation", "The dog chases the ball.", "The brown dog chases the ball."),
         ("foreground", "The dog is brown.", "The dog is brown. The tree is tall."),
         ("background", "The tree is tall.", "The dog is brown. The tree is tall."),
+        ("background", "The tree is tall. The dog is brown.", "The tree is tall. The dog is black."),
+        ("attribute", "The tree is green. The dog is nice.", "The tree is green. The dog is black."),
+        ("general", "The dog is brown.", "The dog is brown. There is no tiger."),
+        ("general", "The dog is brown. The tree is green", "The dog is brown. The scene is bright. The tree is green"),
+        ("only vehicles", "There are no vehicles.", "There are no vehicles. There are no vehicles."),
         ("only animals", "The dog is brown.", "The dog is brown. The tree is tall."),
         ("only animals", "The dog is brown.", "There are no animals."),
         ("only vehicles", "There are no vehicles.", ""),

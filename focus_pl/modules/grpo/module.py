@@ -10,6 +10,7 @@ from typing import Any
 
 from lightning import Callback
 
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.backbones.policy import Policy
 from focus_pl.engines import Completion, Sampler, Sampling
 from focus_pl.engines.with_vllm import VLLM, VLLMEngine
@@ -17,7 +18,7 @@ from focus_pl.errors import Stopped, require, require_known
 from focus_pl.example import Example
 from focus_pl.modules.grpo.objective import LOSSES, Advantage, LossType, Normalizer, Surrogate
 from focus_pl.modules.grpo.rollout_log import RolloutLog
-from focus_pl.modules.grpo.rollouts import Group, JsonDict, caption_values
+from focus_pl.modules.grpo.rollouts import Group, caption_values
 from focus_pl.modules.grpo.update import LossConfig, Pass, accumulate_gradient, pack_groups, score_old, score_reference
 from focus_pl.modules.runtime.curves import log_once, log_step
 from focus_pl.modules.runtime.replicas import Reference, Replica, ShardedReference
@@ -171,7 +172,7 @@ class GRPO(Training):
         timer = PhaseTimer(self.device)
         with timer("step"):
             groups = self._roll_out(examples, self._sampling, timer)
-            replaced = self._replace_flat(groups, timer)
+            replaced = self._replace_zero_variance(groups, timer)
             minibatches = [self._passes(groups[start : start + size]) for start in range(0, len(groups), size)]
             if self._reference:
                 with timer("reference"), self._reference() as reference:
@@ -236,17 +237,17 @@ class GRPO(Training):
         self._require_finite(is_finite, "the model's probabilities are not finite")
         return [groups[index] for index in range(len(examples))]
 
-    def _replace_flat(self, groups: list[Group], timer: PhaseTimer) -> int:
+    def _replace_zero_variance(self, groups: list[Group], timer: PhaseTimer) -> int:
         """In place. It counts those of all ranks, which take each round together, whether or not they have any."""
         replaced = 0
         for _ in range(self._dynamic_sampling):
             self._wait_for(groups, timer)
-            flat = [index for index, group in enumerate(groups) if group.has_zero_variance()]
-            if not (count := len(gather(flat))):
+            places = [index for index, group in enumerate(groups) if group.has_zero_variance()]
+            if not (count := len(gather(places))):
                 break
             replaced += count
-            examples = [self._replacement(groups[index].example) for index in flat]
-            for index, group in zip(flat, self._roll_out(examples, self._sampling, timer), strict=True):
+            examples = [self._replacement(groups[index].example) for index in places]
+            for index, group in zip(places, self._roll_out(examples, self._sampling, timer), strict=True):
                 groups[index] = group
         return replaced
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from focus_pl.artifacts.results import JsonDict
 from focus_pl.backbones.policy import Completed, Policy
 from focus_pl.engines import Completion
 from focus_pl.errors import require
@@ -15,8 +16,6 @@ from focus_pl.example import Example
 from focus_pl.modules.grpo.objective import Advantage, has_zero_variance
 from focus_pl.modules.grpo.spans import span_advantages, token_offsets
 from focus_pl.rewards.base import Score
-
-JsonDict = dict[str, Any]
 
 
 @dataclass

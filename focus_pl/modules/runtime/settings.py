@@ -28,7 +28,11 @@ class RunSettings(Callback):
         self._folder = trainer.log_dir or "."  # every rank must ask for it
         found = {
             "seed_everything": run_seed(),
-            "trainer": {"max_steps": trainer.max_steps, "max_epochs": trainer.max_epochs},
+            "trainer": {
+                "max_steps": trainer.max_steps,
+                "max_epochs": trainer.max_epochs,
+                "precision": trainer.precision,
+            },
             "data": {
                 "training_images": f"{len(images)} with hash {digest(sorted(images))}",
                 **getattr(data, "settings", {}),

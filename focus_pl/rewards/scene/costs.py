@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from focus_pl.backbones.log_likelihood import load_coder
+from focus_pl.backbones.log_likelihood import load_language_model
 from focus_pl.language.grammar import noun_forms
 from focus_pl.language.lexicon import words
 from focus_pl.rewards.scene.align import Alignment, Grades
@@ -51,4 +51,4 @@ def scene_costs(caption: ParsedCaption, scene: Scene, alignment: Alignment, grad
 
 
 def language_costs(text: str, wanted: Collection[str], model: str) -> dict[str, float]:
-    return {name: getattr(load_coder(model), name)(text) for name in LANGUAGE_COSTS if name in wanted}
+    return {name: getattr(load_language_model(model), name)(text) for name in LANGUAGE_COSTS if name in wanted}

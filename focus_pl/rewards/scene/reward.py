@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from focus_pl.backbones.embeddings import DEFAULT_EMBEDDER, load_embedder
-from focus_pl.backbones.log_likelihood import DEFAULT_LANGUAGE_MODEL, load_coder
+from focus_pl.backbones.log_likelihood import DEFAULT_LANGUAGE_MODEL, load_language_model
 from focus_pl.errors import require, require_known
 from focus_pl.example import Example
 from focus_pl.focus import COMPONENTS, GENERAL, Focus
@@ -126,7 +126,7 @@ class SceneReward(Reward):
         load_pipeline(self._spacy_model)
         load_embedder(self._embedder)
         if self._cost_weights.keys() & LANGUAGE_COSTS:
-            load_coder(self._language_model)
+            load_language_model(self._language_model)
         self.judge.load()
 
     def abort(self) -> None:

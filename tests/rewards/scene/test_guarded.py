@@ -3,7 +3,7 @@ import json
 import pytest
 
 from focus_pl import demo
-from focus_pl.backbones.log_likelihood import DEFAULT_LANGUAGE_MODEL, load_coder
+from focus_pl.backbones.log_likelihood import DEFAULT_LANGUAGE_MODEL, load_language_model
 from focus_pl.errors import UserError
 from focus_pl.focus import BUILT_IN
 from focus_pl.rewards import SceneReward
@@ -83,10 +83,12 @@ def test_a_contradiction_costs_more_than_what_the_annotations_omit_and_a_failure
 
 
 def test_prices_are_laid_over_the_presets_and_pocas_terms_are_optional():
-    coder = load_coder(DEFAULT_LANGUAGE_MODEL)
+    language_model = load_language_model(DEFAULT_LANGUAGE_MODEL)
     assert score("", costs={"silence": 0}).reward == 0
     priced = score(FAITHFUL, preset="paper", costs={"redundancy": 0.5, "disfluency": 0.2})
-    assert priced.reward == pytest.approx(1 - 0.5 * coder.redundancy(FAITHFUL) - 0.2 * coder.disfluency(FAITHFUL))
+    assert priced.reward == pytest.approx(
+        1 - 0.5 * language_model.redundancy(FAITHFUL) - 0.2 * language_model.disfluency(FAITHFUL)
+    )
     for costs, cause in (({"rudeness": 1}, "unknown cost"), ({"silence": -1}, "0 or more")):
         with pytest.raises(UserError, match=cause):
             SceneReward(costs=costs)
