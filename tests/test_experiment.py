@@ -176,6 +176,11 @@ def test_the_tables_of_true_sentences_are_made_from_the_committed_verdicts(scrip
         assert table in page
 
 
+def test_the_tables_of_speed_are_made_from_the_committed_figures(script):
+    for table in importlib.import_module("speed_tables").tables():
+        assert table in (ROOT / "docs/performance.md").read_text()
+
+
 def test_the_first_ranks_of_the_bundled_adapter_are_its_stages(script):
     """A stage's ranks are alike in size, and unlike the next stage's."""
     weights = load_file(script.BUNDLED / "adapter_model.safetensors")
