@@ -217,7 +217,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("runs/experiment"), help="The same one resumes.")
     parser.add_argument("--configs", type=Path, default=ROOT / "configs/experiment", help="A folder like this one.")
     parser.add_argument("--labels", type=Path, default=ROOT / "data", help="A folder like this one.")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES), help="The published ones to make.")
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES), help="The ones to make.")
     about = "In their place, a table of these. The last is compared with the first, and with the one before it."
     parser.add_argument("--runs", nargs="+", choices=[*RUNS, *TRAININGS], help=about)
     parser.add_argument("--split", choices=SPLITS, default="validation", help="For --runs. Test only a chosen model.")
