@@ -87,6 +87,11 @@ class Captioner:
         self._focuses = resolve_focuses(self.model.focuses, focuses)
 
     @property
+    def fingerprint(self) -> str:
+        """A hash of the weights, independent of where they are stored."""
+        return self.model.fingerprint
+
+    @property
     def settings(self) -> dict[str, Any]:
         """All that decides its captions, besides the requests."""
         verify = self.verification and self.verification.settings()

@@ -232,7 +232,7 @@ def test_what_others_write_to_the_metadata_during_a_run_is_kept(cli, caption, mo
 
 
 def test_sigterm_saves_what_ctrl_c_would(cli, caption, monkeypatch):
-    monkeypatch.setattr("focus_pl.commands.caption._shown", lambda _: signal.raise_signal(signal.SIGTERM))
+    monkeypatch.setattr("focus_pl.commands.caption._shown", lambda *_: signal.raise_signal(signal.SIGTERM))
     with pytest.raises(SystemExit) as stop:
         cli(*caption, "--metadata")
     assert (stop.value.code, len(read_lines("photos/test/metadata.jsonl"))) == (128 + signal.SIGTERM, 1)
