@@ -12,6 +12,7 @@ from tests.release.interface import describe, flags
 RELEASED = json.loads(Path(__file__).with_name("interface.json").read_text())
 REMOVED = {"int8_sampler", "bf16_sampler"}  # CHANGELOG.md has the upgrade step
 RELEASED["python"]["focus_pl.captioner.Captioner"]["arguments"]["source"]["default"] = "'focus-medium'"  # likewise
+del RELEASED["python"]["focus_pl.captioner.Captioner"]["members"]["pyramids"]  # likewise
 
 
 def upgraded(name):
