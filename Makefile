@@ -17,8 +17,8 @@ setup: .venv/installed
 	touch $@
 
 demo: setup
-	$(BIN)/python main.py test --model.max_new_tokens 96 --model.source focus-small --run_dir $(RUN)/focus-small
-	@$(BIN)/python -m focus_pl.reports.demo_report $(RUN) focus-small
+	$(BIN)/python main.py test --model.source focus-medium --model.verify '{}' --run_dir $(RUN)/focus-medium
+	@$(BIN)/python -m focus_pl.reports.demo_report $(RUN) focus-medium
 	$(MAKE) -f scripts/sandbox.mk OUTPUT=$(RUN)/sandbox METHODS=paper
 	@$(BIN)/python -m focus_pl.reports.demo_report $(RUN)/sandbox start paper
 	$(BIN)/python main.py fit -c configs/demo/grpo.yaml --run_dir $(RUN)/grpo
