@@ -169,7 +169,7 @@ class Captioner:
         return _for_usable([request], prepare, partial(starmap, write))
 
     def _merged(self, requests: Sequence[tuple[Image, Focus]], pyramid: Pyramid) -> Iterator[Caption | UserError]:
-        roots, sizes = {}, {image.size for image, _ in requests}
+        roots, wholes = {}, {id(image) for image, _ in requests}
         for focus in {focus.prompt: focus for _, focus in requests}.values():
 
             def describe(parts: Sequence[Image], _: str, focus: Focus = focus) -> Iterator[Caption | UserError]:
@@ -177,7 +177,7 @@ class Captioner:
                     text = own.text if isinstance(own, Caption) else None
                     is_all_banned = self._bans(focus) and text == ""
                     # That one patch has none of what is asked for must not be said of the whole image.
-                    is_lacking = text and text == denial(focus) and part.size not in sizes
+                    is_lacking = text and text == denial(focus) and id(part) not in wholes
                     yield Caption("Nothing to describe.") if is_all_banned or is_lacking else own
 
             images = [image for image, own in requests if own.prompt == focus.prompt]

@@ -108,7 +108,8 @@ def pyramid_captions(
     def fail(n: int, work: str, path: tuple[str, ...], cause: object) -> None:
         failures.setdefault(n, f"the {work} of the {' > '.join(path) + ' patch' if path else WHOLE} failed: {cause}")
 
-    captions = describe([images[n].crop(patch.box) for n, _, patch in patches], prompt) if patches else ()
+    parts = [images[n].crop(patch.box) if path else images[n] for n, path, patch in patches]
+    captions = describe(parts, prompt) if parts else ()
     for (n, path, patch), caption in zip(patches, _progress(captions, "patch", len(patches)), strict=True):
         if isinstance(caption, UserError):
             fail(n, "caption", path, caption)

@@ -95,6 +95,16 @@ def test_a_patch_that_lacks_a_thing_does_not_deny_it_of_the_image(talker, monkey
     assert "no dogs" not in whole.caption
 
 
+def test_nor_does_a_patch_of_the_same_size_as_another_image(talker, monkeypatch):
+    captioner, focus = Captioner(talker, verify=True), content_focus(only=["dogs"])
+    texts = ["A dog sits.", "A dog is brown.", *["There are no dogs."] * 8]
+    monkeypatch.setattr("focus_pl.captioner.captioner.verified", lambda *_: map(Caption, texts))
+    images = [Image.new("RGB", (side, side)) for side in (64, 32)]
+    large, small = captioner.replies(images, focus, Pyramid(merge="global_local"))
+    assert "no dogs" not in large.text
+    assert "no dogs" in small.text
+
+
 def test_only_says_none_when_there_is_none():
     both = content_focus(only=["animals", "clothing"])
     assert absence(both, doubting("animals", "clothing")).text == "There are no animals and no clothing."
