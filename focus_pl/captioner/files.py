@@ -149,4 +149,4 @@ def _made_by(captioner: Captioner, wording: Wording) -> tuple[str, Line]:
     hashed = [wording.prompt, pyramid, *([penalty] if penalty != 1 else []), *({n: v} for n, v in limits.items() if v)]
     settings = {"dtype": "float32", **model.settings, "max_new_tokens": model.max_new_tokens, **limits}
     settings |= {"prompt": wording.focus.prompt, "pyramid": pyramid}
-    return digest([captioner.fingerprint, hashed]) if any(hashed) else captioner.fingerprint, settings
+    return digest([model.fingerprint, hashed]) if any(hashed) else model.fingerprint, settings

@@ -75,7 +75,7 @@ def test_a_finished_test_goes_into_a_report(cli):
 @pytest.mark.parametrize("source", [CHECKPOINT, "adapter"])
 def test_a_trained_model_brings_its_weights_focuses_and_training_images(refused, stored, source):
     captioner = Captioner(source, max_new_tokens=8, device="cpu")
-    assert captioner.model.fingerprint == FINGERPRINTS[stored.name] != Captioner("base", device="cpu").model.fingerprint
+    assert captioner.fingerprint == FINGERPRINTS[stored.name] != Captioner("base", device="cpu").fingerprint
     assert captioner.focuses["pets"] == {"prompt": "the dog", "weights": {"object": 1.0}}
     assert captioner.caption("images/4.png", "pets") == CAPTION
 
