@@ -54,7 +54,7 @@ TABLES = {  # the last run is compared with the first, and with the one before i
     "paper": ("validation", ["focus-small-sft", "fixed-0", "signed-0"]),
     "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
 }
-CURVE_STEPS = (30,)  # at which the runs of the paper's reward are also tested
+CURVE_STEPS = (40, 80)  # at which the runs of the paper's reward are also tested
 RUNS = ("zero-shot", "fixed-caption", "focus-small-sft", "focus-small", "focus-medium", "focus-medium-verified")
 BUNDLED = ROOT / "focus_pl/models/focus-small"
 SFT_RANKS = 4 + 8 + 4  # of that adapter's 19

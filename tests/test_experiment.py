@@ -150,6 +150,7 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     sliced, exported = updates(out / "focus-small-sft/adapter"), updates(tmp_path / "sft")
     torch.testing.assert_close(sliced, exported, atol=2e-3 * max(u.abs().max() for u in exported.values()), rtol=0)
 
+    assert "signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-1")[1]
     for name, old, new in (("paper", '"max_steps": 2', '"max_steps": 3'), ("test", 'tokens": 4', 'tokens": 5')):
         config = tmp_path / f"configs/{name}.yaml"
         config.write_text(config.read_text().replace(old, new))

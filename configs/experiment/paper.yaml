@@ -1,11 +1,11 @@
-# `make experiment`: GRPO with the paper's reward, for 480 groups. The script fills in the paths.
+# `make experiment`: GRPO with the paper's reward, for 1,000 groups. The script fills in the paths.
 model:
   class_path: focus_pl.modules.GRPO
   init_args:
     lora:
       rank: 8
     learning_rate: 2.0e-4
-    warmup: 0.04
+    warmup: 0.02
     schedule: constant  # so that each checkpoint is a shorter run
     beta: 0.0  # saves the reference pass
     group_size: 8
@@ -29,4 +29,4 @@ checkpoint:
   every_n_steps: 5
   keep_last: 25  # all, for the curve
 trainer:
-  max_steps: 60
+  max_steps: 125
