@@ -46,18 +46,18 @@ for _seed in (0, 1):
     TRAININGS[f"unlabelled-{_seed}"] = Training("../unlabelled", "medium", (*_UNLABELLED, _seeded))
     for _weighting in ("signed", "fixed"):
         _own = *_GRAPHS, f"--reward.weighting={_weighting}", _seeded
-        TRAININGS[f"{_weighting}-{_seed}"] = Training("paper", "focus-small-sft", _own)
+        TRAININGS[f"{_weighting}-{_seed}"] = Training("paper", "sft-first", _own)
 
 SPLITS = {"validation": "gqa", "test": "osie"}
 TABLES = {  # the last run is compared with the first, and with the one before it
     "small": ("validation", ["zero-shot", "fixed-caption", "focus-small-sft", "focus-small"]),
-    "paper": ("validation", ["focus-small-sft", "fixed-0", "signed-0"]),
+    "paper": ("validation", ["sft-first", "fixed-0", "signed-0"]),
     "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
 }
 CURVE_STEPS = (40, 80)  # at which the runs of the paper's reward are also tested
-RUNS = ("zero-shot", "fixed-caption", "focus-small-sft", "focus-small", "focus-medium", "focus-medium-verified")
 BUNDLED = ROOT / "focus_pl/models/focus-small"
-SFT_RANKS = 4 + 8 + 4  # of that adapter's 19
+SFT_RANKS = {"sft-first": 4, "focus-small-sft": 4 + 8 + 4}  # of that adapter's 19
+RUNS = ("zero-shot", "fixed-caption", *SFT_RANKS, "focus-small", "focus-medium", "focus-medium-verified")
 EXPORTED_RANK = 12  # the most that fits in 14 MB
 
 
@@ -110,7 +110,8 @@ class Experiment:
                 own = [option.format(**places) for option in training.options]
                 own += [f"--model.source={start}"] if start else []
                 own += self._in_bf16("--trainer.precision=bf16-mixed")
-                own += self._in_bf16("--reward.verifier.dtype=bfloat16") if run.startswith("unlabelled") else []
+                judge = "verifier" if run.startswith("unlabelled") else "judge" if training.config == "paper" else None
+                own += self._in_bf16(f"--reward.{judge}.dtype=bfloat16") if judge else []
                 own += [f"--ckpt_path={checkpoint}"] if checkpoint.exists() else []
                 command("fit", *self._config_options([training.config]), *own, "--run_dir", folder)
                 write_text(finished, settings)
@@ -164,8 +165,8 @@ class Experiment:
     def _model(self, run: str) -> str | Path:
         """A source, which is trained first if need be."""
         folder = self.output / run / "adapter"
-        if run == "focus-small-sft":
-            first_ranks(BUNDLED, SFT_RANKS, folder)
+        if run in SFT_RANKS:
+            first_ranks(BUNDLED, SFT_RANKS[run], folder)
         elif run not in TRAININGS:
             return DEMO_MODEL if run == "zero-shot" else run
         elif run != "medium" and not run.startswith("unlabelled"):

@@ -4,11 +4,13 @@ model:
   init_args:
     lora:
       rank: 8
-    learning_rate: 2.0e-4
+      targets: ["layers.1[5-9].*", "layers.2?.*"]  # the upper half, which halves the backward pass
+    learning_rate: 3.0e-4
     warmup: 0.02
     schedule: constant  # so that each checkpoint is a shorter run
     beta: 0.0  # saves the reference pass
     group_size: 8
+    temperature: 0.7  # at 0.9 this model's samples are far worse than its greedy captions
     max_new_tokens: 64  # below the test's 96, so that captions learn to end in time
 data:
   class_path: focus_pl.datamodules.CompreCapDataModule
@@ -22,7 +24,6 @@ reward:
     judge:
       class_path: focus_pl.judges.NLIJudge
       init_args:
-        dtype: bfloat16
         sentences_per_fact: 1  # these two make the judge several times faster
         min_similarity: 0.5
 checkpoint:

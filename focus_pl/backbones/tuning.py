@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from peft import LoraConfig, LoraModel
 from torch import Tensor, nn
@@ -17,7 +18,8 @@ class LoRA:
     Args:
         rank: The rank of each adapter.
         alpha: An adapter's output is scaled by alpha / rank.
-        targets: The linear layers to adapt, by name suffix.
+        targets: The linear layers to adapt, by name suffix, with wildcards: `layers.2?.*` is all of blocks 20 to 29.
+            No gradient is computed below the lowest, which saves time.
     """
 
     rank: int = 16
@@ -43,11 +45,11 @@ def make_trainable(policy: Policy, lora: LoRA | None, train_vision: bool) -> Lor
     layers = [name for name, module in policy.model.named_modules() if module in within]
     targets = []
     for target in lora.targets:
-        matched = [name for name in layers if name.endswith(f".{target}")]
+        matched = [name for name in layers if fnmatchcase(name, f"*.{target}")]
         kinds = sorted({name.rpartition(".")[2] for name in layers})
         require(matched, f"the LoRA target {target!r} matches no layer; the model has {', '.join(kinds)}")
         targets += matched
-    config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets)
+    config = LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=list(dict.fromkeys(targets)))
     adapters = LoraModel(policy.model, config, "default")
     for weight in trainable_weights(policy).values():  # peft gives an adapter its layer's dtype
         weight.data = weight.data.float()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 from peft import LoraConfig
+from peft.tuners.lora import Linear as LoraLinear
 from safetensors.torch import save_file
 
 from focus_pl.backbones.hub_files import optional_file
@@ -27,7 +28,9 @@ def write_base(policy: Policy, folder: Path, dtype: torch.dtype) -> None:
 
 def write_adapter(policy: Policy, lora: LoRA, folder: Path) -> None:
     """A peft folder."""
-    LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=lora.targets).save_pretrained(folder)
+    # By their last names, since a target may have wildcards, and vLLM nests its layers under other names.
+    kinds = {name.rpartition(".")[2] for name, layer in policy.model.named_modules() if isinstance(layer, LoraLinear)}
+    LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=sorted(kinds)).save_pretrained(folder)
     weights = {
         f"base_model.model.{name.replace('.default', '')}": weight.detach().cpu()
         for name, weight in policy.model.named_parameters()
