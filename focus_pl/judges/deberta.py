@@ -1,21 +1,48 @@
-"""Spares DeBERTa the relative positions that a short text does not have.
-
-Its attention scores each token against all 512 of them, in every layer, and then picks those that occur. For a pair
-of sentences that is a third of the work.
-"""
+"""Spares DeBERTa the work that no verdict depends on."""
 
 import copy
 from typing import Any
 
 from torch import Tensor, nn
-from transformers.models.deberta_v2.modeling_deberta_v2 import DisentangledSelfAttention
+from transformers.models.deberta_v2.modeling_deberta_v2 import (
+    DebertaV2ForSequenceClassification,
+    DebertaV2Layer,
+    DisentangledSelfAttention,
+)
 
 
 def skip_unused_positions(model: nn.Module) -> None:
-    """The results stay the same. Any other kind of model is left as it is."""
+    """Its attention scores each token against all 512 relative positions, and then picks those that occur.
+
+    For a pair of sentences that is a third of the work. Any other kind of model is left as it is.
+    """
     for layer in model.modules():
         if type(layer) is DisentangledSelfAttention:
             layer.__class__ = _NearAttention
+
+
+def skip_unused_tokens(model: nn.Module) -> None:
+    """The feed-forward layers leave out the padding, and the last one all but the token that is classified."""
+    if type(model) is DebertaV2ForSequenceClassification:
+        for layer in model.deberta.encoder.layer:
+            layer.__class__ = _UnpaddedLayer
+        layer.__class__ = _LastLayer
+
+
+class _UnpaddedLayer(DebertaV2Layer):
+    tokens = slice(None)
+
+    def forward(self, hidden_states: Tensor, attention_mask: Tensor, *_: Any, **options: Any) -> tuple[Tensor, None]:
+        attended = self.attention(hidden_states, attention_mask, **options)[0]
+        is_text = attention_mask[:, 0].diagonal(dim1=1, dim2=2).bool()  # [batch, tokens]
+        states, wanted = attended[:, self.tokens], is_text[:, self.tokens]
+        rows = states[wanted]
+        states[wanted] = self.output(self.intermediate(rows), rows)
+        return attended, None
+
+
+class _LastLayer(_UnpaddedLayer):
+    tokens = slice(1)
 
 
 class _NearAttention(DisentangledSelfAttention):

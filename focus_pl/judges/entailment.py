@@ -13,7 +13,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.backbones.hub_files import pretrained
 from focus_pl.errors import require
-from focus_pl.judges.deberta import skip_unused_positions
+from focus_pl.judges.deberta import skip_unused_positions, skip_unused_tokens
 from focus_pl.utils.checksums import model_checksum
 from focus_pl.utils.disk_cache import DiskCache
 from focus_pl.utils.hub import hub_errors
@@ -46,6 +46,7 @@ class CrossEncoder:
         skip_unused_positions(model)
         if model.device.type == "cpu":
             use_cpu_linear(model)
+            skip_unused_tokens(model)  # an accelerator would wait for the host in every layer
         labels = {label.lower(): index for index, label in model.config.id2label.items()}
         require(
             set(Inference._fields) <= set(labels),

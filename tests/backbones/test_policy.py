@@ -112,6 +112,14 @@ def test_the_reference_stays_the_starting_model(source, images, lora, train_visi
     assert set(trainable_weights(policy)) == trainable
 
 
+def test_a_lora_target_may_have_wildcards(talker):
+    policy = load_policy(talker).policy
+    make_trainable(policy, LoRA(targets=["layers.1.*", "layers.[1-9].mlp.up_proj"]), False)
+    names = list(trainable_weights(policy))
+    assert len(names) == 2 * 7
+    assert all(".layers.1." in name and "vision" not in name for name in names)
+
+
 def test_a_lora_target_that_matches_nothing_is_an_error(talker):
     with pytest.raises(UserError, match=r"'qkv' matches no layer; the model has .*q_proj"):
         make_trainable(load_policy(talker).policy, LoRA(targets=["q_proj", "qkv"]), False)
