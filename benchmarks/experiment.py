@@ -28,25 +28,28 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 class Training(NamedTuple):
-    config: str
+    configs: tuple[str, ...]
     start: str | None  # the run that it goes on from
     options: tuple[str, ...]  # in which {data}, {built}, {labels} and {start} are filled in
 
 
 _GQA = "--data.images={data}/gqa/images"
 _OSIE = "--data.captions={labels}/osie-labels/train.jsonl", "--data.images={data}/osie/images"
-_UNLABELLED = "--data.images={data}/osie/unlabelled", "--reward.verifier.source={start}"
+_UNLABELLED = "--data.images={data}/osie/unlabelled"
 _GRAPHS = "--data.scenes={built}/train.jsonl", _GQA
 TRAININGS = {
-    "medium-first": Training("medium", None, ("--data.captions={built}/scenes.jsonl", _GQA)),
-    "medium": Training("medium", "medium-first", (*_OSIE, "--model.learning_rate=3e-4")),
+    "medium-first": Training(("medium",), None, ("--data.captions={built}/scenes.jsonl", _GQA)),
+    "medium": Training(("medium",), "medium-first", (*_OSIE, "--model.learning_rate=3e-4")),
+    # The control for GRPO with no labels: SFT on the start's own verified captions of the same photographs.
+    "drafts": Training(("medium",), "focus-medium", ("--data.captions={built}/drafts.jsonl", _UNLABELLED)),
 }
 for _seed in (0, 1):
     _seeded = f"--seed_everything={_seed}"
-    TRAININGS[f"unlabelled-{_seed}"] = Training("../unlabelled", "medium", (*_UNLABELLED, _seeded))
+    _verified = _UNLABELLED, "--reward.verifier.source={start}", _seeded
+    TRAININGS[f"unlabelled-{_seed}"] = Training(("../unlabelled", "unlabelled"), "focus-medium", _verified)
     for _weighting in ("signed", "fixed"):
         _own = *_GRAPHS, f"--reward.weighting={_weighting}", _seeded
-        TRAININGS[f"{_weighting}-{_seed}"] = Training("paper", "sft-first", _own)
+        TRAININGS[f"{_weighting}-{_seed}"] = Training(("paper",), "sft-first", _own)
 
 SPLITS = {"validation": "gqa", "test": "osie"}
 TABLES = {  # the last run is compared with the first, and with the one before it
@@ -100,20 +103,20 @@ class Experiment:
         """The run's checkpoint, once it is whole."""
         training, folder = TRAININGS[run], self.output / run / "train"
         checkpoint, finished = folder / "checkpoints" / "last.ckpt", folder / "finished"
-        settings, start = (
-            self._digest([training.config], training.options),
-            training.start and self._model(training.start),
-        )
+        settings = self._digest(training.configs, training.options)
+        start = training.start and self._model(training.start)
         with FileLock(self.output / run / "lock"):  # several invocations may share the work
             if not finished.exists():
+                if run == "drafts":
+                    self._write_drafts(start)
                 places = {"data": self.data, "built": self.built, "labels": self.labels, "start": start}
                 own = [option.format(**places) for option in training.options]
                 own += [f"--model.source={start}"] if start else []
                 own += self._in_bf16("--trainer.precision=bf16-mixed")
-                judge = "verifier" if run.startswith("unlabelled") else "judge" if training.config == "paper" else None
-                own += self._in_bf16(f"--reward.{judge}.dtype=bfloat16") if judge else []
+                for config, judge in {"paper": "judge", "unlabelled": "verifier"}.items():
+                    own += self._in_bf16(f"--reward.{judge}.dtype=bfloat16") if config in training.configs else []
                 own += [f"--ckpt_path={checkpoint}"] if checkpoint.exists() else []
-                command("fit", *self._config_options([training.config]), *own, "--run_dir", folder)
+                command("fit", *self._config_options(training.configs), *own, "--run_dir", folder)
                 write_text(finished, settings)
         require(
             finished.read_text() == settings,
@@ -160,7 +163,14 @@ class Experiment:
     def _captioning(self, run: str) -> list[str]:
         model = run.removesuffix("-verified")
         own = [f"--model.source={self._model(model)}", *(["--model.verify={}"] if model != run else [])]
-        return own + (self._in_bf16("--model.dtype=bfloat16") if "medium" in run or "unlabelled" in run else [])
+        is_large = "medium" in run or run.startswith(("unlabelled", "drafts"))
+        return own + (self._in_bf16("--model.dtype=bfloat16") if is_large else [])
+
+    def _write_drafts(self, source: object) -> None:
+        tokens = read_yaml(self.configs / "test.yaml")["model"]["init_args"]["max_new_tokens"]
+        own = f"--model={source}", "--focus=all", "--verify", f"--max_new_tokens={tokens}"
+        output = f"--output={self.built / 'drafts.jsonl'}"
+        command("caption", (self.data / "osie/unlabelled").resolve(), *own, *self._in_bf16("--dtype=bfloat16"), output)
 
     def _model(self, run: str) -> str | Path:
         """A source, which is trained first if need be."""

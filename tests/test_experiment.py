@@ -70,6 +70,8 @@ def experiment(script, talker, images, tmp_path, monkeypatch, capsys):
         configs[name]["model"]["init_args"] |= {"max_new_tokens": 6, "group_size": 4, "learning_rate": 0.01}
         configs[name]["data"]["init_args"]["prompts_per_step"] = 2
         configs[name] |= {"trainer": {"max_steps": 2}, "checkpoint": {"every_n_steps": 1}}
+    configs["paper"]["model"]["init_args"]["lora"]["targets"] = ["layers.1.*"]
+    configs["unlabelled"] = {"trainer": {"max_steps": 2}}
     monkeypatch.setattr(script, "CURVE_STEPS", [1])
     configs["paper"]["reward"]["init_args"]["judge"] = {"class_path": "tests.helpers.TableJudge"}
     monkeypatch.setattr(script, "DEMO_MODEL", talker)
@@ -106,20 +108,26 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
             raise KeyboardInterrupt
         return step(module, examples)
 
+    given, _ = experiment("--runs", "medium")
+    assert (given.count("fit"), given.count("export")) == (2, 1)
+    monkeypatch.setitem(PACKAGED, "focus-medium", out / "medium/adapter")
     monkeypatch.setattr(GRPO, "training_step", dies_in_the_second_step)
     with pytest.raises(SystemExit):
-        experiment("--runs", "medium", "unlabelled-0")
+        experiment("--runs", "medium", "drafts", "unlabelled-0")
     monkeypatch.setattr(GRPO, "training_step", step)
     assert (out / "unlabelled-0/train/checkpoints/last.ckpt").exists()
     assert not (out / "unlabelled-0/train/finished").exists()
-    given, printed = experiment("--runs", "medium", "unlabelled-0")
+    given, printed = experiment("--runs", "medium", "drafts", "unlabelled-0")
     assert (given.count("fit"), given.count("export")) == (1, 1)
     assert "unlabelled-0 less medium" in printed
+    assert "unlabelled-0 less drafts" in printed
+    drafts = read_lines(out / "data/drafts.jsonl")
+    assert len(drafts) == 5
+    assert all(line["settings"]["verify"] for line in drafts)
 
     monkeypatch.setattr(script, "BUNDLED", out / "medium/adapter")
-    monkeypatch.setattr(script, "SFT_RANKS", 6)
+    monkeypatch.setattr(script, "SFT_RANKS", dict.fromkeys(script.SFT_RANKS, 6))
     monkeypatch.setitem(PACKAGED, "focus-small", out / "medium/adapter")
-    monkeypatch.setitem(PACKAGED, "focus-medium", out / "unlabelled-0/adapter")
     given, printed = experiment("--requests")
     assert (given.count("fit"), given.count("export"), given.count("report")) == (2, 0, 3)
     for part in ("focus-small less zero-shot", "signed-0 less fixed-0", "val2017", "`leaks`", "`selected`"):
@@ -139,7 +147,7 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     words = {column: numbers[0] for column, numbers in figures["COCO"]["Words"].items()}
     assert words["focus-small - zero-shot"] == pytest.approx(words["focus-small"] - words["zero-shot"], abs=2e-3)
     curve = json.loads((out / "paper_curve.json").read_text())["SCoPE"]["signed-0"]
-    tested = {"0": "focus-small-sft/validation", "8": "signed-0/validation-1", "16": "signed-0/validation"}
+    tested = {"0": "sft-first/validation", "8": "signed-0/validation-1", "16": "signed-0/validation"}
     scopes = {at: results(out / folder)[0]["scores"]["overall"]["score"] for at, folder in tested.items()}
     assert {at: numbers[0] for at, numbers in curve.items()} == pytest.approx(scopes, abs=1e-3)
     setups = [results(out / run / "test")[0]["setup"] for run in ("focus-medium", "focus-medium-verified")]
@@ -187,7 +195,7 @@ def test_the_first_ranks_of_the_bundled_adapter_are_its_stages(script):
     weights = load_file(script.BUNDLED / "adapter_model.safetensors")
     sizes = torch.stack([b.float().norm(dim=0) for name, b in weights.items() if "lora_B" in name]).mean(dim=0)
     starts = [rank for rank in range(1, len(sizes)) if abs(sizes[rank] / sizes[rank - 1] - 1) > 0.1]
-    assert starts == [4, 12, script.SFT_RANKS]
+    assert starts == [script.SFT_RANKS["sft-first"], 12, script.SFT_RANKS["focus-small-sft"]]
 
 
 def test_the_test_photographs_are_the_seeded_draw_and_in_no_other_file():
