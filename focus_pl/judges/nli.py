@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from focus_pl.backbones.embeddings import DEFAULT_EMBEDDER, load_embedder
 from focus_pl.errors import require
@@ -16,6 +18,7 @@ from focus_pl.language.claims import split_claims
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from focus_pl.language.sentences import passages, split_sentences
 from focus_pl.language.topics import could_conflict, is_denied, is_named, names_in, things_in
+from focus_pl.utils.memo import cached_batch
 
 if TYPE_CHECKING:
     from spacy.tokens import Span
@@ -23,6 +26,8 @@ if TYPE_CHECKING:
 VAGUE = 0.5  # entailment from which a relation earns partial credit
 CONTRADICTED = 0.5
 SAME_THING = 0.6  # the cosine from which two words name one thing, as "kitten" and "cat" do
+
+_PARSED: LRUCache[str, list[Span]] = LRUCache(5000)
 
 
 class Finding(NamedTuple):
@@ -175,5 +180,8 @@ def _named(claims: Sequence[Claim], parsed: dict[str, list[Span]]) -> dict[Claim
 
 
 def _parse(texts: Iterable[str]) -> dict[str, list[Span]]:
-    distinct = list(dict.fromkeys(texts))
-    return dict(zip(distinct, split_sentences(load_pipeline(DEFAULT_PIPELINE), distinct), strict=True))
+    """Line by line, since the evidence for many questions has the same sentences, and facts come again."""
+    lines = {text: text.splitlines() for text in texts}
+    parse = partial(split_sentences, load_pipeline(DEFAULT_PIPELINE))
+    parsed = iter(cached_batch(_PARSED, [line for own in lines.values() for line in own], parse))
+    return {text: [sentence for _ in own for sentence in next(parsed)] for text, own in lines.items()}
