@@ -116,8 +116,12 @@ class NLIJudge(Judge):
 
         for claim in (claim for claim in premises if not all(named[claim])):  # it can only be contradicted
             premises[claim] = [premise for premise in premises[claim] if may_conflict(claim, premise)]
-        pairs = [(premise, claim.fact) for claim in premises for premise in premises[claim]]
         encoder = load_cross_encoder(self._model, self._device, self._dtype)
+        tested = [claim for claim in premises if premises[claim] and all(named[claim])]
+        for claim, answer in zip(tested, encoder.infer([(premises[c][0], c.fact) for c in tested]), strict=True):
+            if answer.entailment >= self._threshold:  # the nearest sentence states it, so the others need no test
+                del premises[claim][1:]
+        pairs = [(premise, claim.fact) for claim in premises for premise in premises[claim]]
         inferred = dict(zip(pairs, encoder.infer(pairs), strict=True))
 
         def examine(claim: Claim) -> Finding:
@@ -137,7 +141,7 @@ class NLIJudge(Judge):
         embedder, count = load_embedder(DEFAULT_EMBEDDER), self._sentences_per_fact
         nearest = {claim: list(readings[claim.caption]) for claim in claims}
         least = -math.inf if self._min_similarity is None else self._min_similarity
-        long = [claim for claim, texts in nearest.items() if len(texts) > count or (texts and least > -1)]
+        long = [claim for claim, texts in nearest.items() if len(texts) > 1 or (texts and least > -1)]
         embedder.embed([text for claim in long for text in (claim.fact, *nearest[claim])])  # in one batch
         for claim in long:
             cosines = embedder.cosines([claim.fact], nearest[claim])[0]

@@ -80,3 +80,14 @@ def test_distant_sentences_can_be_skipped():
     assert NLIJudge().verify(claims) == [Verdict.STATED] * 2
     assert NLIJudge(min_similarity=0.6).verify(claims) == [Verdict.STATED, Verdict.ABSENT]
     assert NLIJudge(min_similarity=0.6).name != NLIJudge().name
+
+
+def test_other_sentences_are_tested_only_if_the_nearest_does_not_state_the_fact(monkeypatch):
+    encoder, asked = load_cross_encoder(DEFAULT_NLI, "cpu", "float32"), set()
+    monkeypatch.setattr(encoder, "infer", lambda pairs, infer=encoder.infer: (asked.update(pairs), infer(pairs))[1])
+    sentences = ["A tree stands by the road.", "The car is parked.", "Two men wash a red car and a van."]
+    facts = ["A car is parked.", "The car is red.", "The tree is tall."]
+    found = NLIJudge().verify([Claim(" ".join(sentences), fact) for fact in facts])
+    assert [sum(fact == own for _, own in asked) for fact in facts] == [1, 3, 3]
+    plain = [max(own.entailment for own in encoder.infer([(text, fact) for text in sentences])) for fact in facts]
+    assert [verdict == "stated" for verdict in found] == [value >= 0.9 for value in plain] == [True, True, False]
