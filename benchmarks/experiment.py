@@ -57,7 +57,8 @@ TABLES = {  # the last run is compared with the first, and with the one before i
     "paper": ("validation", ["sft-first", "fixed-0", "signed-0"]),
     "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
 }
-CURVE_STEPS = (40, 80)  # at which the runs of the paper's reward are also tested
+PAPER_RUNS = {"sft-first", *(run for run, training in TRAININGS.items() if "paper" in training.configs)}
+CURVE_STEPS = (60,)  # at which the runs of the paper's reward are also tested
 BUNDLED = ROOT / "focus_pl/models/focus-small"
 SFT_RANKS = {"sft-first": 4, "focus-small-sft": 4 + 8 + 4}  # of that adapter's 19
 RUNS = ("zero-shot", "fixed-caption", *SFT_RANKS, "focus-small", "focus-medium", "focus-medium-verified")
@@ -130,8 +131,11 @@ class Experiment:
             model, on_coco = [f"--model.training_data={self.built / 'train.jsonl'}"], [self._fixed_captions(references)]
         else:
             model = on_coco = self._captioning(run)
-        self._test(run, "coco", ["chair"], *on_coco, f"--data.references={references}")
         self._scope(run, split, split, *model)
+        if run in PAPER_RUNS:
+            self._test_shortened(run, split)
+        else:
+            self._test(run, "coco", ["chair"], *on_coco, f"--data.references={references}")
         if requests and run != "fixed-caption":
             self._test(run, f"{split}-requests", ["test", "test_requests"], *model, *self._facts(split))
 
@@ -196,6 +200,13 @@ class Experiment:
             [caption] = fixed_captions(self.built / "train.jsonl", [GENERAL]).values()
             write_text(path, json.dumps(dict.fromkeys(read_references(references), caption)))
         return f"--model.captions={path}"
+
+    def _test_shortened(self, run: str, split: str) -> None:
+        """The paper's reward lengthens captions, which alone raises SCoPE. So they are also scored at one length."""
+        from experiment_report import SHORT, shortened
+
+        write_text(path := self.output / run / f"{split}-{SHORT}-words.jsonl", shortened(self.output / run / split))
+        self._scope(run, path.stem, split, f"--model.captions={path}")
 
     def _scope(self, run: str, name: str, split: str, *model: str) -> None:
         judge = self._in_bf16("--model.judge.init_args.dtype=bfloat16")

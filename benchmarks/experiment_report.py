@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from focus_pl.artifacts.results import CAPTIONS, JsonDict, Results
+from focus_pl.captioner.length import shorten
 from focus_pl.focus import BUILT_IN, find_focus
 from focus_pl.language.pipelines import DEFAULT_PIPELINE, load_pipeline
 from focus_pl.language.propositions import parse_propositions
@@ -20,8 +21,10 @@ from focus_pl.metrics.chair import mentions
 from focus_pl.metrics.controls import control, difference
 from focus_pl.metrics.objects import named_objects
 from focus_pl.reports.display import markdown_table
+from focus_pl.utils.journal import as_json_lines
 
 OPENING = 25  # words, at which all runs are compared, since a longer caption has more room to invent
+SHORT = 40  # words, within which the whole sentences are scored again; about the most that an SFT model writes
 PLOTTED = ("SCoPE", "`grounded`", "`aim`")
 
 Records = Sequence[JsonDict]
@@ -32,15 +35,23 @@ Rows = dict[str, dict[str, list[float]]]  # by measure and column: the value, an
 
 def figures(folders: Mapping[str, Path], split: str, coco: Path) -> JsonDict:
     def read(name: str) -> dict[str, Records]:
-        return {run: Results(folder / name).records() for run, folder in folders.items()}
+        """Nothing, unless every run had that test."""
+        tested = {run: folder / name for run, folder in folders.items()}
+        has_all = all((folder / "finished").exists() for folder in tested.values())
+        return {run: Results(folder).records() for run, folder in tested.items() if has_all}
 
-    groups = {split.capitalize(): _rows(read(split), _on_facts())}
+    title, short = split.capitalize(), read(f"{split}-{SHORT}-words")
+    groups = {title: _rows(read(split), _on_facts(with_parts=bool(short)))}
+    if short:
+        groups[f"{title}, within {SHORT} words"] = _rows(short, _on_facts(with_parts=True))
 
-    on_coco, images = read("coco"), json.loads((coco / "instances.json").read_bytes())["images"]
-    unseen = {image["file_name"] for image in images if image["split"] == "val2017"}
-    groups["COCO"] = _rows(on_coco, _chair() | _LENGTH)
-    groups["COCO, val2017 alone"] = _rows(_where(on_coco, lambda record: record["image"] in unseen), _chair() | _LENGTH)
-    groups[f"COCO, first {OPENING} words"] = _rows(on_coco, _chair(OPENING))
+    if on_coco := read("coco"):
+        images = json.loads((coco / "instances.json").read_bytes())["images"]
+        unseen = {image["file_name"] for image in images if image["split"] == "val2017"}
+        on_unseen = _where(on_coco, lambda record: record["image"] in unseen)
+        groups["COCO"] = _rows(on_coco, _chair() | _LENGTH)
+        groups["COCO, val2017 alone"] = _rows(on_unseen, _chair() | _LENGTH)
+        groups[f"COCO, first {OPENING} words"] = _rows(on_coco, _chair(OPENING))
 
     asked = {run: folder / f"{split}-requests" for run, folder in folders.items()}
     if requests := {run: _requests(folder) for run, folder in asked.items() if (folder / "finished").exists()}:
@@ -49,6 +60,14 @@ def figures(folders: Mapping[str, Path], split: str, coco: Path) -> JsonDict:
             groups["Requests"] |= _rows(requests, {kind: _ratio(partial(_request_ratio, kind))})
     judge = Results(next(iter(folders.values())) / split).summary()["judge"]
     return {"judge": judge, "figures": groups}
+
+
+def shortened(folder: Path) -> str:
+    """A test's captions, as a file for another."""
+    return as_json_lines(
+        {"image": own["image"], "focus": own["focus"], "caption": shorten(own["caption"], SHORT, not own["cut_off"])[0]}
+        for own in Results(folder).resume(CAPTIONS)
+    )
 
 
 def table(found: JsonDict) -> str:
@@ -84,9 +103,13 @@ def plot(found: JsonDict, path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def _on_facts() -> dict[str, Measure]:
+def _on_facts(with_parts: bool = False) -> dict[str, Measure]:
+    def score(name: str) -> Measure:
+        return _ratio(lambda record: (record["scores"][name], 1), 1)
+
+    parts = {name.capitalize(): score(name) for name in ("coverage", "adherence") if with_parts}
     controls = {f"`{name}`": partial(_control, name) for name in ("grounded", "aim", "invented", "loops")}
-    return {"SCoPE": _ratio(lambda record: (record["scores"]["score"], 1), 1)} | controls | _LENGTH
+    return {"SCoPE": score("score")} | parts | controls | _LENGTH
 
 
 def _numbers(value: float | None, bounds: Interval | None) -> list[float]:

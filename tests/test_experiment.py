@@ -73,6 +73,7 @@ def experiment(script, talker, images, tmp_path, monkeypatch, capsys):
     configs["paper"]["model"]["init_args"]["lora"]["targets"] = ["layers.1.*"]
     configs["unlabelled"] = {"trainer": {"max_steps": 2}}
     monkeypatch.setattr(script, "CURVE_STEPS", [1])
+    monkeypatch.setattr(importlib.import_module("experiment_report"), "SHORT", 1)
     configs["paper"]["reward"]["init_args"]["judge"] = {"class_path": "tests.helpers.TableJudge"}
     monkeypatch.setattr(script, "DEMO_MODEL", talker)
     configs["test"]["model"]["init_args"] |= {"max_new_tokens": 4, "judge": {"class_path": "tests.helpers.TableJudge"}}
@@ -146,6 +147,10 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
         assert figures["Validation"]["SCoPE"][run][0] == pytest.approx(scope, abs=1e-3)
     words = {column: numbers[0] for column, numbers in figures["COCO"]["Words"].items()}
     assert words["focus-small - zero-shot"] == pytest.approx(words["focus-small"] - words["zero-shot"], abs=2e-3)
+    paper = json.loads((out / "paper.json").read_text())["figures"]
+    assert (
+        paper["Validation, within 1 words"]["Words"]["signed-0"][0] <= 1 < paper["Validation"]["Words"]["signed-0"][0]
+    )
     curve = json.loads((out / "paper_curve.json").read_text())["SCoPE"]["signed-0"]
     tested = {"0": "sft-first/validation", "8": "signed-0/validation-1", "16": "signed-0/validation"}
     scopes = {at: results(out / folder)[0]["scores"]["overall"]["score"] for at, folder in tested.items()}
