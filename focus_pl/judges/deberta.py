@@ -24,9 +24,10 @@ def skip_unused_positions(model: nn.Module) -> None:
 def skip_unused_tokens(model: nn.Module) -> None:
     """The feed-forward layers leave out the padding, and the last one all but the token that is classified."""
     if type(model) is DebertaV2ForSequenceClassification:
-        for layer in model.deberta.encoder.layer:
+        *layers, last = model.get_submodule("deberta.encoder.layer").children()
+        for layer in layers:
             layer.__class__ = _UnpaddedLayer
-        layer.__class__ = _LastLayer
+        last.__class__ = _LastLayer
 
 
 class _UnpaddedLayer(DebertaV2Layer):
