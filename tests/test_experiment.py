@@ -176,7 +176,7 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
 
 def test_the_published_tables_are_made_from_the_committed_figures(script):
     page = (ROOT / "docs/results.md").read_text()
-    for name in ("small", "test"):
+    for name in script.TABLES:
         figures = json.loads((ROOT / f"benchmarks/results/{name}.json").read_text())
         assert importlib.import_module("experiment_report").table(figures) in page
         assert "cosine" not in figures["judge"]

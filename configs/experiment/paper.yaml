@@ -11,7 +11,7 @@ model:
     beta: 0.0  # saves the reference pass
     group_size: 8
     temperature: 0.7  # at 0.9 this model's samples are far worse than its greedy captions
-    max_new_tokens: 64  # below the test's 96, so that captions learn to end in time
+    max_new_tokens: 64
 data:
   class_path: focus_pl.datamodules.CompreCapDataModule
   init_args:
