@@ -100,24 +100,30 @@ class FastPolicy(Policy[Prompt]):
 
     @torch.no_grad()
     def answer_log_probs(
-        self, image: ImageSource | Prompt, texts: Sequence[str], answers: Sequence[str], prefix: Prefix | None = None
+        self,
+        image: ImageSource | Prompt,
+        texts: Sequence[str],
+        answers: Sequence[str],
+        prefix: Prefix | None = None,
+        decoder: Decoder | None = None,
     ) -> Tensor:
         """The questions are packed behind the image, and behind the words that they all open with."""
         shared, own = self.template.first_difference(answers)
         questions = [self.template.question_ids(text) + shared for text in texts]
         opening, encoded = common_prefix(questions), self.encoded(image)
         prompt, rows = encoded.extended(opening), [ids[len(opening) :] for ids in questions]
-        prefix, found = {} if prefix is None else prefix, []
+        prefix, decoder, found = {} if prefix is None else prefix, decoder or self, []
         for part in pack(list(map(len, rows)), QUESTION_TOKENS):
             packed, whole = self._packed(prompt, rows[part])
             attend = packed.in_parts if self.device.type == "cpu" else packed
             if len(prefix) == len(self.decoder.layers):
                 ids, positions = whole.ids[None, len(encoded) :], whole.positions[:, None, len(encoded) :]
-                hidden = self.hidden(DecoderInput(self.embed_tokens(ids), positions), after(prefix, attend))
+                hidden = decoder.hidden(DecoderInput(self.embed_tokens(ids), positions), after(prefix, attend))
             else:
-                hidden = self.hidden(self.embed([whole]), recording(attend, prefix, len(encoded)))
+                hidden = decoder.hidden(self.embed([whole]), recording(attend, prefix, len(encoded)))
             ends = list(accumulate(map(len, rows[part])))
-            found.append(self.log_distribution(self.logits(hidden[0, [end - ends[-1] - 1 for end in ends]]), 1.0))
+            last = hidden[0, [end - ends[-1] - 1 for end in ends]]
+            found.append(self.log_distribution(decoder.logits(last), 1.0))
         return torch.cat(found)[:, own]
 
     def prompt_ids(self, prompt: Prompt) -> list[int]:

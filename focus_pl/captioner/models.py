@@ -102,7 +102,7 @@ class LocalModel(Model):
 
         def verify(claims: Sequence[str]) -> list[float]:
             with self._precision():
-                return ask_policy(self._policy, image, claims, prefix)
+                return ask_policy(self._sampler, image, claims, prefix)
 
         return verify
 

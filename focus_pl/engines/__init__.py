@@ -8,8 +8,10 @@ from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import torch
+from torch import Tensor
 
 from focus_pl.backbones.fast import FastPolicy
+from focus_pl.backbones.packing import Prefix
 from focus_pl.backbones.policy import Policy
 from focus_pl.engines import generic
 from focus_pl.engines.native import NativeSampler
@@ -70,6 +72,14 @@ class Sampler:
             finally:
                 policy.train(was_training)
         return groups
+
+    def answer_log_probs(self, image: Any, texts: Sequence[str], answers: Sequence[str], prefix: Prefix) -> Tensor:
+        """The policy's own, but on a CPU from the packed weights that decoding uses."""
+        if not (self._native and isinstance(self.policy, FastPolicy) and self.policy.device.type == "cpu"):
+            return self.policy.answer_log_probs(image, texts, answers, prefix)
+        encoded = self.policy.encoded(image)
+        with self._lock:
+            return self.policy.answer_log_probs(encoded, texts, answers, prefix, self._native.decoder(encoded))
 
     def release(self) -> None:
         """Free what is kept between calls. Call it before the policy's weights move."""

@@ -38,7 +38,7 @@ class NativeSampler:
     @torch.no_grad()
     def __call__(self, prompts: Sequence[Prompt], settings: Sampling, draws: Sequence[Draw], on_group: OnGroup) -> None:
         at_once = max(settings.batch_size // settings.group_size, 1)
-        decoder = self._decoder(prompts[0])
+        decoder = self.decoder(prompts[0])
         for start in range(0, len(prompts), at_once):
             batch = slice(start, start + at_once)
             for index, group in self._decode(decoder, prompts[batch], draws[batch], settings):
@@ -53,7 +53,7 @@ class NativeSampler:
     def _uses_graphs(self) -> bool:
         return self._may_use_graphs and use_graphs(self._policy.device)
 
-    def _decoder(self, prompt: Prompt) -> Decoder:
+    def decoder(self, prompt: Prompt) -> Decoder:
         """One that has the policy's weights as they are now."""
         policy, device = self._policy, self._policy.device
         dtype = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else policy.dtype

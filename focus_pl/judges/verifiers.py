@@ -14,12 +14,12 @@ from PIL.Image import Image
 from focus_pl.backbones.cpu_linear import use_cpu_linear
 from focus_pl.backbones.loading import DEFAULT_CAPTIONER, LoadedPolicy, load_policy
 from focus_pl.backbones.packing import Prefix
-from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.precision import inference_device, inference_dtype, place_for_training
 from focus_pl.chat import Chat, ChatError, Conversation
 from focus_pl.chat.images import load_resized, resume_settings, warn_if_remote
 from focus_pl.chat.replies import answer_or_error
 from focus_pl.data.read_ahead import file_stamp
+from focus_pl.engines import Sampler
 from focus_pl.focus import NO, YES, claim_prompt
 from focus_pl.judges.base import Failure
 from focus_pl.utils.seeds import digest
@@ -86,7 +86,11 @@ class ModelVerifier(Verifier):
     def verify(self, image: Path, claims: Sequence[str]) -> list[float]:
         policy, autocast = self._loaded.policy, self._loaded.autocast
         with torch.autocast(policy.device.type, autocast, enabled=bool(autocast)):
-            return ask_policy(policy, image, claims, self._prefix(file_stamp(image)))
+            return ask_policy(self._sampler, image, claims, self._prefix(file_stamp(image)))
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self._loaded.policy)
 
     @cached_property
     def _loaded(self) -> LoadedPolicy:
@@ -136,8 +140,8 @@ class ChatVerifier(Verifier):
 
 
 @torch.no_grad()
-def ask_policy(policy: Policy, image: Any, claims: Sequence[str], prefix: Prefix) -> list[float]:
-    log_probs = policy.answer_log_probs(image, list(map(claim_prompt, claims)), [YES, NO], prefix)
+def ask_policy(sampler: Sampler, image: Any, claims: Sequence[str], prefix: Prefix) -> list[float]:
+    log_probs = sampler.answer_log_probs(image, list(map(claim_prompt, claims)), [YES, NO], prefix)
     return log_probs.softmax(-1)[:, 0].tolist()
 
 
