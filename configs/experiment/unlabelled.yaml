@@ -1,4 +1,10 @@
 # `make experiment`: on top of configs/unlabelled.yaml, 1,000 groups.
+model:
+  init_args:
+    lora:
+      rank: 4
+      targets: ["layers.1[6-9].*", "layers.2?.*", "layers.3?.*"]  # the upper half, which halves the backward pass
+    learning_rate: 1.5e-4
 checkpoint:
   every_n_steps: 5
   keep_last: 25  # all, for the curve

@@ -155,6 +155,11 @@ def chance(said: Proposition, others: Sequence[Evidence]) -> float:
     return sum(CREDITS.get(support, 0.0) for support in supports) / max(len(others), 1)
 
 
+def full_stops(text: str) -> list[int]:
+    """Where each whole sentence ends."""
+    return [end.start() for end in re.finditer(r"[.!?](?=\s|$)", text)]
+
+
 def _amount(propositions: Iterable[Proposition], focus: Focus, evidence: Evidence) -> float:
     """How much they tell of what the focus mainly asks for. It counts no words, so padding adds nothing."""
     wanted = (said for said in propositions if relevance(said, focus, evidence) >= MAINLY)
@@ -176,7 +181,7 @@ def _denies(propositions: Iterable[Proposition], focus: Focus) -> bool:
 
 def _filler(text: str, entries: Sequence[Entry], is_lacking: bool) -> float:
     """Whole sentences that earn nothing, such as "The scene is bright". False ones count, or a lie would be cheaper."""
-    ends = [end.start() for end in re.finditer(r"[.!?](?=\s|$)", text)]
+    ends = full_stops(text)
     telling = [said for said, _, terms in entries if terms.get(said.kind, 0)]
     if is_lacking:
         telling += {said.subject: said for said, *_ in entries if said.is_denied}.values()

@@ -20,6 +20,7 @@ Ask = Callable[[Iterable[str]], Mapping[str, float]]
 MARGIN = 0.1  # by which one region must be likelier than the other
 VAGUE = ("plain", "colorful")  # and all attributes of no known kind
 EASY = ("near", "standing")  # and all sizes
+WIDE = frozenset(["person", "animal", "vehicle", "furniture", "food", "clothing", "surface", "ground"])
 PLACES = {"foreground": "close to the camera", "background": "far away"}  # small models know these words better
 
 
@@ -34,7 +35,13 @@ def names_in(said: Proposition) -> list[str]:
 def _is_vague(said: Proposition) -> bool:
     """A verifier seldom denies that a thing is pale or plain, so a model that is paid for that says nothing else."""
     is_concrete = (attribute_kind(said.value) or said.value in ACTIONS.values()) and said.value not in VAGUE
-    return said.subject == "background" or (said.kind == "attribute" and not is_concrete)
+    is_painted = attribute_kind(said.value) == "color" and said.value != "blond" and is_kind(said.subject, "person")
+    return "background" in names_in(said) or (said.kind == "attribute" and (is_painted or not is_concrete))
+
+
+def _is_easy(said: Proposition) -> bool:
+    """It is true more often than a closer claim would be, and tells less."""
+    return said.value in EASY or attribute_kind(said.value) == "size" or not WIDE.isdisjoint(names_in(said))
 
 
 class VerifiedEvidence:
@@ -79,7 +86,7 @@ class VerifiedEvidence:
         if _is_vague(said):
             return Finding(Support.PLAUSIBLE, said.content)
         first, *others = self._facts(said)
-        is_sure = probability >= self._sure and said.value not in EASY and attribute_kind(said.value) != "size"
+        is_sure = probability >= self._sure and not _is_easy(said)
         return Finding(Support.VERIFIED if is_sure else Support.LIKELY, first, tuple(others))
 
     def knows(self, name: str) -> bool:

@@ -1,9 +1,11 @@
 """The verifier reward: a caption's propositions, checked against the image itself."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -30,6 +32,18 @@ FAULTS = ("repetition",)  # if one false claim also voided its sentence's true o
 @dataclass(frozen=True)
 class VerifierScore(claims.ClaimScore):
     probabilities: Mapping[Proposition, float]
+
+    def spans(self) -> list[tuple[int, int, float]]:
+        """A claim's span opens with its sentence, and a sentence with no claim's span is charged as filler.
+
+        If only a claim's own word were charged, words that assert nothing would be safest: "The image is a photograph".
+        """
+        stops = claims.full_stops(self.text)
+        starts = [0, *(stop + 1 for stop in stops)]
+        spans = [(starts[bisect(stops, start)], end, value) for start, end, value in super().spans()]
+        denials = [starts[bisect(stops, said.start)] for said in self.probabilities if said.is_denied]
+        telling = {*denials, *(start for start, *_ in spans)}
+        return spans + [(start, end, self.weights["filler"]) for start, end in pairwise(starts) if start not in telling]
 
     def diagnostics(self) -> dict[str, float]:
         own = [probability for said, probability in self.probabilities.items() if not said.is_denied]
