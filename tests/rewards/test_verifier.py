@@ -130,11 +130,24 @@ class Agreeable(Verifier):
         ("general", "The dog is brown.", "The dog is brown. The scene is bright."),
         ("relation", "The dog chases the ball.", "The dog is beside the ball."),
         ("only clothing", "The shirt is red.", "There is no clothing."),
+        ("attribute", "The man's jacket is blue.", "The man is blue."),
+        ("attribute", "The woman is blond.", "The woman is white."),
+        ("relation", "A woman rides a horse.", "A person rides an animal."),
+        ("relation", "A tree is behind a fence.", "A tree and a fence are in the background."),
     ],
 )
 def test_a_verifier_that_agrees_with_everything_pays_no_padding(score, focus, honest, cheat):
     first, second = score([honest, cheat], focus, Agreeable())
     assert first.reward > second.reward
+
+
+def test_a_span_opens_with_its_sentence_and_filler_has_one(score):
+    text = "The dog is brown. The image is a photograph. There is no tiger. The ball is red"
+    [found] = score([text], "attribute")
+    spans = {text[start:end].strip(): round(value, 3) for start, end, value in found.spans()}
+    assert spans == {"The dog": 0.011, "The dog is brown": 0.1, "The image is a photograph.": -0.15} | {
+        "The ball is red": -0.08
+    }
 
 
 def test_what_holds_of_every_image_is_no_better_than_silence(score):
