@@ -5,9 +5,9 @@ from pathlib import Path
 
 import torch
 from peft import LoraConfig
-from peft.tuners.lora import Linear as LoraLinear
 from safetensors.torch import save_file
 
+from focus_pl.backbones.adapters import lora_updates
 from focus_pl.backbones.hub_files import optional_file
 from focus_pl.backbones.policy import Policy
 from focus_pl.backbones.tuning import LoRA
@@ -29,7 +29,7 @@ def write_base(policy: Policy, folder: Path, dtype: torch.dtype) -> None:
 def write_adapter(policy: Policy, lora: LoRA, folder: Path) -> None:
     """A peft folder."""
     # By their last names, since a target may have wildcards, and vLLM nests its layers under other names.
-    kinds = {name.rpartition(".")[2] for name, layer in policy.model.named_modules() if isinstance(layer, LoraLinear)}
+    kinds = {name.rpartition(".")[2] for name in lora_updates(policy.model)}
     LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=sorted(kinds)).save_pretrained(folder)
     weights = {
         f"base_model.model.{name.replace('.default', '')}": weight.detach().cpu()
