@@ -3,7 +3,7 @@ model:
   init_args:
     lora:
       rank: 4
-      targets: ["layers.1[6-9].*", "layers.2?.*", "layers.3?.*"]  # the upper half, which halves the backward pass
+      targets: ["layers.2?.*", "layers.3?.*"]  # the top 12 of 32, which shortens the backward pass
     learning_rate: 1.5e-4
 checkpoint:
   every_n_steps: 5
