@@ -4,7 +4,7 @@ model:
     lora:
       rank: 4
       targets: ["layers.2?.*", "layers.3?.*"]  # the top 12 of 32, which shortens the backward pass
-    learning_rate: 1.5e-4
+    learning_rate: 2.0e-4
 checkpoint:
   every_n_steps: 5
   keep_last: 25  # all, for the curve

@@ -141,16 +141,14 @@ def test_a_verifier_that_agrees_with_everything_pays_no_padding(score, focus, ho
     assert first.reward > second.reward
 
 
-def test_a_sentence_has_spans_for_going_on_for_its_claims_and_for_filler(score):
+def test_a_span_opens_with_its_sentence_and_filler_has_one(score):
     text = "The dog is brown. The image is a photograph. There is no tiger. The ball is red"
     [found] = score([text], "attribute")
     assert [(text[start:end], round(value, 3)) for start, end, value in found.spans()] == [
-        ("The", 0.15),
-        (" dog", 0.011),
-        (" dog is brown", 0.1),
-        ("The image is a photograph.", -0.15),
-        ("The", -0.05),
-        (" ball is red", -0.08),
+        ("The dog", 0.022),
+        ("The dog is brown", 0.2),
+        (" The ball is red", -0.08),
+        (" The image is a photograph.", -0.15),
     ]
 
 

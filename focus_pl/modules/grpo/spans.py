@@ -34,10 +34,11 @@ def token_offsets(policy: Policy[Any], ids: Sequence[int]) -> Offsets:
 def span_advantages(spans: Sequence[Sequence[Span]], offsets: Sequence[Offsets]) -> list[list[float]]:
     """For each token of a group, the standardized rewards of the spans that it overlaps.
 
-    Without the mean taken off, a model whose claims cost more than they earn would learn to make none.
+    A negative mean is taken off, or a model whose claims cost more than they earn would learn to make none. A positive
+    one stays, or a good claim below the mean would lose to silence, and captions would shrink as they got better.
     """
     rewards = [reward for own in spans for _, _, reward in own] or [0.0]
-    mean, scale = fmean(rewards), pstdev(rewards) + STD_EPSILON
+    mean, scale = min(fmean(rewards), 0.0), pstdev(rewards) + STD_EPSILON
     return [
         [sum(r - mean for left, right, r in own if max(start, left) < min(end, right)) / scale for start, end in at]
         for own, at in zip(spans, offsets, strict=True)

@@ -1,6 +1,6 @@
 """The verifier reward: a caption's propositions, checked against the image itself."""
 
-import re
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,10 +27,7 @@ from focus_pl.utils.seeds import shuffled
 # please it is to say little, so that costs more too.
 COSTS = claims.COSTS | {"contradiction": 0.08, "too_short": 1.8, "filler": 0.15}
 FAULTS = ("repetition",)  # if one false claim also voided its sentence's true ones, short bland ones would win
-# For a sentence's first word, by whether its claims earn in all. It pays to go on at about even odds.
-GOING_ON = {True: 0.15, False: -0.05}
-
-_WORD = re.compile(r"\S+")
+GAIN = 2.0  # in its span, a claim that earns counts this many times, since it also lowers `too_short`
 
 
 @dataclass(frozen=True)
@@ -38,23 +35,16 @@ class VerifierScore(claims.ClaimScore):
     probabilities: Mapping[Proposition, float]
 
     def spans(self) -> list[tuple[int, int, float]]:
-        """Sentence by sentence, since the words before a claim led to it.
+        """A claim's span opens with its sentence, and a sentence with no claim's span is charged as filler.
 
         If only a claim's own word were charged, words that assert nothing would be safest: "The image is a photograph".
-        The first word is the choice not to stop. With its claims' rewards, it would lose whenever they were below the
-        group's mean, and captions would shrink as they got better.
         """
-        claimed, spans = super().spans(), []
-        denials = [said.start for said in self.probabilities if said.is_denied]
-        for start, end in pairwise([0, *(stop + 1 for stop in claims.full_stops(self.text)), len(self.text)]):
-            if not (first := _WORD.search(self.text, start, end)):
-                continue
-            own = [(min(left, first.end()), right, value) for left, right, value in claimed if start <= left < end]
-            if own:
-                spans += [(*first.span(), GOING_ON[sum(value for *_, value in own) > 0]), *own]
-            elif self.text[end - 1] in ".!?" and not any(start <= at < end for at in denials):
-                spans.append((first.start(), end, self.weights["filler"]))
-        return spans
+        stops = claims.full_stops(self.text)
+        starts = [0, *(stop + 1 for stop in stops)]
+        spans = [(starts[bisect(stops, at)], end, max(value, GAIN * value)) for at, end, value in super().spans()]
+        denials = [starts[bisect(stops, said.start)] for said in self.probabilities if said.is_denied]
+        telling = {*denials, *(start for start, *_ in spans)}
+        return spans + [(start, end, self.weights["filler"]) for start, end in pairwise(starts) if start not in telling]
 
     def diagnostics(self) -> dict[str, float]:
         own = [probability for said, probability in self.probabilities.items() if not said.is_denied]
