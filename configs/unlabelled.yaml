@@ -13,6 +13,7 @@ model:
     beta: 0.0  # saves the reference pass
     loss: dapo
     span_weight: 2.5  # each claim's reward goes to its own words
+    center_spans: false
     group_size: 8
     temperature: 0.7
     max_new_tokens: 64

@@ -2,6 +2,7 @@
 model:
   init_args:
     span_weight: 2.5
+    center_spans: false
     beta: 0.0
     loss: dapo
     learning_rate: 4.0e-4

@@ -47,6 +47,8 @@ class GRPO(Training):
         mask_cut_off: Leave the captions that were cut off out of the loss. Their rewards still count in the mean.
         span_weight: Adds to a token's advantage this many times the rewards of the spans that it lies in,
             standardized over its group's spans. It needs a reward whose scores have spans.
+        center_spans: False takes the spans' mean off only where it is negative. A claim that earns then never loses
+            to silence, so captions do not shrink as they get better.
         dynamic_sampling: A group whose captions all earn alike teaches nothing. Replace it with another prompt's, up
             to this many times, as DAPO does. Training then waits for all rewards before it starts.
         updates_per_rollout: Clipped passes over each step's samples.
@@ -72,6 +74,7 @@ class GRPO(Training):
         normalizer: Normalizer | None = None,
         mask_cut_off: bool = False,
         span_weight: float = 0.0,
+        center_spans: bool = True,
         dynamic_sampling: int = 0,
         updates_per_rollout: int = 1,
         minibatches: int = 1,
@@ -117,6 +120,7 @@ class GRPO(Training):
             micro_batch_size=micro_batch_size,
             importance_cap=vllm.importance_cap if vllm else None,
             span_weight=span_weight,
+            center_spans=center_spans,
             mask_cut_off=mask_cut_off,
         )
         self._vllm_settings = vllm

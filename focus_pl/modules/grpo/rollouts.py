@@ -40,14 +40,16 @@ class Group:
         advantages = iter(found.tolist())
         return [None if reward is None else next(advantages) for reward in self.rewards()]
 
-    def token_advantages(self, policy: Policy[Any], advantage: Advantage, span_weight: float) -> list[Tensor]:
+    def token_advantages(
+        self, policy: Policy[Any], advantage: Advantage, span_weight: float, center: bool
+    ) -> list[Tensor]:
         """One tensor [tokens] per sample: its own advantage, plus its spans'. A failed sample's are 0."""
         samples = zip(self.completions, self.advantages(advantage), strict=True)
         plain = [torch.full([len(completion.ids)], float(own or 0)) for completion, own in samples]
         if not span_weight:
             return plain
         spans = [() if score.reward is None else score.spans() for score in self.scores.result()]
-        terms = span_advantages(spans, [token_offsets(policy, completion.ids) for completion in self.completions])
+        terms = span_advantages(spans, [token_offsets(policy, own.ids) for own in self.completions], center)
         return [own + span_weight * torch.tensor(term) for own, term in zip(plain, terms, strict=True)]
 
     def has_zero_variance(self) -> bool:

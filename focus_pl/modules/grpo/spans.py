@@ -1,5 +1,6 @@
 """Per-span advantages: the part of a reward that belongs to some words goes to those words' tokens."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 from os.path import commonprefix
@@ -31,14 +32,16 @@ def token_offsets(policy: Policy[Any], ids: Sequence[int]) -> Offsets:
     return list(zip(starts, ends, strict=True))
 
 
-def span_advantages(spans: Sequence[Sequence[Span]], offsets: Sequence[Offsets]) -> list[list[float]]:
+def span_advantages(
+    spans: Sequence[Sequence[Span]], offsets: Sequence[Offsets], center: bool = True
+) -> list[list[float]]:
     """For each token of a group, the standardized rewards of the spans that it overlaps.
 
-    A negative mean is taken off, or a model whose claims cost more than they earn would learn to make none. A positive
-    one stays, or a good claim below the mean would lose to silence, and captions would shrink as they got better.
+    Without a negative mean taken off, a model whose claims cost more than they earn would learn to make none.
+    With a positive one taken off, as `center` does, a good claim below the mean loses to silence.
     """
     rewards = [reward for own in spans for _, _, reward in own] or [0.0]
-    mean, scale = min(fmean(rewards), 0.0), pstdev(rewards) + STD_EPSILON
+    mean, scale = min(fmean(rewards), math.inf if center else 0.0), pstdev(rewards) + STD_EPSILON
     return [
         [sum(r - mean for left, right, r in own if max(start, left) < min(end, right)) / scale for start, end in at]
         for own, at in zip(spans, offsets, strict=True)

@@ -42,6 +42,7 @@ class LossConfig:
     micro_batch_size: int | None
     importance_cap: float | None = None  # None trusts the sampler to have drawn from the policy
     span_weight: float = 0.0
+    center_spans: bool = True
     mask_cut_off: bool = False
 
 
@@ -117,7 +118,8 @@ def _trained_lengths(batch: MicroBatch, loss: LossConfig) -> list[int | None]:
 
 
 def _advantages(policy: Policy, batch: MicroBatch, loss: LossConfig) -> Tensor:
-    return torch.cat(batch.group.token_advantages(policy, loss.advantage, loss.span_weight)[batch.samples])
+    found = batch.group.token_advantages(policy, loss.advantage, loss.span_weight, loss.center_spans)
+    return torch.cat(found[batch.samples])
 
 
 def _can_skip(advantages: Tensor, loss: LossConfig) -> bool:

@@ -37,6 +37,12 @@ def test_a_token_gets_the_spans_that_it_overlaps_standardized_over_the_group():
     assert span_advantages([[(0, 1, 0.0)], []], [[(0, 1)], [(0, 1)]]) == [[0], [0]]
 
 
+@pytest.mark.parametrize(("rewards", "expected"), [((3.0, 1.0), [3, 1]), ((1.0, -3.0), [1, -1])])
+def test_without_centering_only_a_negative_mean_is_taken_off(rewards, expected):
+    found = span_advantages([[(0, 1, reward)] for reward in rewards], [[(0, 1)]] * 2, center=False)
+    assert [own for [own] in found] == pytest.approx(expected, abs=1e-3)
+
+
 @pytest.mark.parametrize("rewards", [(0.5, 0.5), (1.0, 0.0)])
 def test_the_gradient_adds_the_spans_to_the_samples_advantage(talker, images, rewards):
     policy, _ = moved_policy(talker)
