@@ -46,7 +46,7 @@ TRAININGS = {
 for _seed in (0, 1):
     _seeded = f"--seed_everything={_seed}"
     _verified = _UNLABELLED, "--reward.verifier.source={start}", _seeded
-    TRAININGS[f"unlabelled-{_seed}"] = Training(("../unlabelled", "unlabelled"), "focus-medium", _verified)
+    TRAININGS[f"unlabelled-{_seed}"] = Training(("../unlabelled",), "focus-medium", _verified)
     for _weighting in ("signed", "fixed"):
         _own = *_GRAPHS, f"--reward.weighting={_weighting}", _seeded
         TRAININGS[f"{_weighting}-{_seed}"] = Training(("paper",), "sft-first", _own)
@@ -56,6 +56,7 @@ TABLES = {  # the last run is compared with the first, and with the one before i
     "small": ("validation", ["zero-shot", "fixed-caption", "focus-small-sft", "focus-small"]),
     "paper": ("validation", ["sft-first", "fixed-0", "signed-0"]),
     "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
+    "unlabelled": ("test", ["focus-medium", "unlabelled-0", "unlabelled-1"]),
 }
 PAPER_RUNS = {"sft-first", *(run for run, training in TRAININGS.items() if "paper" in training.configs)}
 CURVE_STEPS = (60,)  # at which the runs of the paper's reward are also tested
@@ -114,7 +115,7 @@ class Experiment:
                 own = [option.format(**places) for option in training.options]
                 own += [f"--model.source={start}"] if start else []
                 own += self._in_bf16("--trainer.precision=bf16-mixed")
-                for config, judge in {"paper": "judge", "unlabelled": "verifier"}.items():
+                for config, judge in {"paper": "judge", "../unlabelled": "verifier"}.items():
                     own += self._in_bf16(f"--reward.{judge}.dtype=bfloat16") if config in training.configs else []
                 own += [f"--ckpt_path={checkpoint}"] if checkpoint.exists() else []
                 command("fit", *self._config_options(training.configs), *own, "--run_dir", folder)
@@ -125,14 +126,14 @@ class Experiment:
         )
         return checkpoint
 
-    def test(self, run: str, split: str, requests: bool) -> None:
+    def test(self, run: str, split: str, requests: bool, at_one_length: bool = False) -> None:
         references = self.data / "coco" / "captions.json"
         if run == "fixed-caption":
             model, on_coco = [f"--model.training_data={self.built / 'train.jsonl'}"], [self._fixed_captions(references)]
         else:
             model = on_coco = self._captioning(run)
         self._scope(run, split, split, *model)
-        if run in PAPER_RUNS:
+        if at_one_length:
             self._test_shortened(run, split)
         else:
             self._test(run, "coco", ["chair"], *on_coco, f"--data.references={references}")
@@ -183,7 +184,7 @@ class Experiment:
             first_ranks(BUNDLED, SFT_RANKS[run], folder)
         elif run not in TRAININGS:
             return DEMO_MODEL if run == "zero-shot" else run
-        elif run != "medium" and not run.startswith("unlabelled"):
+        elif run != "medium":
             return self.train(run)
         elif (checkpoint := self.train(run)) and not folder.exists():
             command("export", checkpoint, folder, "--adapter", "--float16", f"--rank={EXPORTED_RANK}")
@@ -257,7 +258,7 @@ def main() -> None:
         experiment.prepare()
         for name, (split, runs) in tables.items():
             for run in runs:
-                experiment.test(run, split, options.requests)
+                experiment.test(run, split, options.requests, at_one_length=PAPER_RUNS.issuperset(runs))
             experiment.report(name, runs, split)
             if name == "paper":
                 experiment.curve(runs[0], runs[1:], split)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from string import digits
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -123,9 +124,15 @@ def _cell(numbers: Sequence[float], is_difference: bool) -> str:
     return f"{numbers[0]:z.1f}" if numbers else ""
 
 
+def _compared(runs: Sequence[str]) -> list[tuple[str, str]]:
+    """The last run and its other seeds, each with the first of the rest and with the last of them."""
+    seeds = [run for run in runs[1:] if run.rstrip(digits) == runs[-1].rstrip(digits)]
+    others = [run for run in runs if run not in seeds]
+    return [(new, old) for new in seeds for old in (others[0], others[-1])]
+
+
 def _rows(runs: Mapping[str, Records], measures: Mapping[str, Measure]) -> Rows:
-    *others, last = runs
-    columns = {run: [run] for run in runs} | {f"{last} - {old}": [last, old] for old in others[:1] + others[-1:]}
+    columns = {run: [run] for run in runs} | {f"{new} - {old}": [new, old] for new, old in _compared(list(runs))}
     return {
         name: {column: _numbers(*measure(*(runs[run] for run in own))) for column, own in columns.items()}
         for name, measure in measures.items()

@@ -26,9 +26,9 @@ from focus_pl.utils.text import write_text
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "benchmarks/results/sentences"
 SPLITS = {"validation": "gqa", "test": "osie"}
-PUBLISHED = {
-    "validation": ["medium", "unlabelled-0-halfway", "unlabelled-0"],
+PUBLISHED = {  # by folder, the runs that were judged together
     "test": ["focus-small", "base-500m", "base-500m-verified", "focus-medium", "focus-medium-verified"],
+    "unlabelled": ["focus-medium", "unlabelled-0", "unlabelled-1", "unlabelled-0-longer", "unlabelled-1-longer"],
 }
 BINS = (0, 0.6, 0.7, 0.8, 0.9, 1.001)
 
@@ -103,18 +103,21 @@ def _words(line: JsonDict) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["write", "sheet", "table"])
-    parser.add_argument("--split", choices=SPLITS, default="validation")
+    about = "Of the judged captions. The published ones are of the test split, so try new models on validation."
+    parser.add_argument("--folder", choices=["validation", *PUBLISHED], default="validation", help=about)
     parser.add_argument("--runs", nargs="+", help="One name to write, or those of the table. Null is the published.")
     parser.add_argument("--model", help="To write with. Null is the run's name, less -verified, which turns that on.")
     parser.add_argument("--data", type=Path, default=Path("photographs"), help="From scripts/photographs.py.")
     parser.add_argument("--dtype")
     options = parser.parse_args()
-    folder, runs = RESULTS / options.split, options.runs or PUBLISHED[options.split]
+    folder, split = RESULTS / options.folder, "test" if options.folder in PUBLISHED else "validation"
+    if not (runs := options.runs or PUBLISHED.get(options.folder, [])) and options.step != "sheet":
+        parser.error("name the runs, with --runs")
     if options.step == "write":
         [run] = runs
         source, verify = options.model or run.removesuffix("-verified"), run.endswith("-verified")
         captioner = Captioner(source, verify=verify, max_new_tokens=96, dtype=options.dtype)
-        write(captioner, options.split, options.data, folder / f"{run}.jsonl")
+        write(captioner, split, options.data, folder / f"{run}.jsonl")
     elif options.step == "sheet":
         sheet(folder)
     else:

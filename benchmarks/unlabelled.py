@@ -1,6 +1,7 @@
-"""Does a run with no labels only please its verifier? Its opinion of the rollouts, beside judged sentences.
+"""Does a run with no labels only please its verifier? Its opinion of the rollouts, beside measures that it never saw.
 
-`python benchmarks/unlabelled.py RUN` writes the figures and the plot. The judged captions are those of sentences.py.
+`python benchmarks/unlabelled.py OUTPUT` writes the figures and the plot, from the folder of `make experiment` and the
+judged captions of sentences.py. The `-longer` rows are the same runs, taken on with `--trainer.max_steps`.
 """
 
 import json
@@ -14,44 +15,64 @@ from sentences import RESULTS, ROOT, read, verdicts
 
 from focus_pl.reports.trainings import read_rollouts
 
-GROUPS, WINDOW = 8, 8  # in a step; steps in a point
-JUDGED = {0: "medium", 28: "unlabelled-0-halfway", 56: "unlabelled-0"}  # by step
+GROUPS, WINDOW = 8, 11  # in a step; steps in a point
+RUNS = ("unlabelled-0", "unlabelled-1")
+TESTED, LONGER = 55, 110  # steps
+
+Points = dict[int, dict[str, float]]  # by the groups trained on
 
 
-def opinions(run: Path) -> dict[int, dict[str, float]]:
+def opinions(run: Path) -> Points:
     windows = defaultdict(list)
     for record in read_rollouts(run / "rollouts.jsonl"):
         claims = {claim: support for claim, support, _ in record.get("details")["propositions"]}
-        windows[int(record.number("step")) // WINDOW].append(list(claims.values()))
+        windows[record.number("step") // WINDOW].append(list(claims.values()))
     kinds = {"true": ("verified", "likely"), "false": ("invented", "contradicted")}
     return {
-        GROUPS * (WINDOW * window + WINDOW // 2): {
+        round(GROUPS * WINDOW * (window + 0.5)): {
             name: round(fmean(sum(map(own.count, supports)) for own in captions), 2) for name, supports in kinds.items()
         }
         for window, captions in windows.items()
+        if WINDOW * window < LONGER
     }
 
 
 def judged(run: str) -> dict[str, float]:
-    known, lines = verdicts(RESULTS / "validation"), read(RESULTS / "validation" / f"{run}.jsonl")
+    known, lines = verdicts(RESULTS / "unlabelled"), read(RESULTS / "unlabelled" / f"{run}.jsonl")
     found = [known[line["image"], own["text"]] for line in lines for own in line["sentences"]]
     return {"true": round(found.count(True) / len(lines), 2), "false": round(found.count(False) / len(lines), 2)}
 
 
-def main() -> None:
-    panels = {
-        "Claims a caption, by the verifier, in training": opinions(Path(sys.argv[1])),
-        "Sentences a caption, judged on validation": {GROUPS * step: judged(run) for step, run in JUDGED.items()},
+def panels(output: Path) -> dict[str, dict[str, Points]]:
+    figures = json.loads((output / "unlabelled.json").read_bytes())["figures"]
+    rows = {"grounded": figures["Test"]["`grounded`"], "CHAIR-i": figures["COCO"]["CHAIR-i"]}
+    tested = {run: {0: "focus-medium", GROUPS * TESTED: run} for run in RUNS}
+    longer = {run: own | {GROUPS * LONGER: f"{run}-longer"} for run, own in tested.items()}
+    return {
+        "Claims a caption, by the verifier": {run: opinions(output / run / "train") for run in RUNS},
+        "Sentences a caption, judged": {run: {at: judged(name) for at, name in longer[run].items()} for run in RUNS},
+        "Stated facts and invented objects, %": {
+            run: {at: {title: row[name][0] for title, row in rows.items()} for at, name in tested[run].items()}
+            for run in RUNS
+        },
     }
-    (ROOT / "benchmarks/results/unlabelled_curve.json").write_text(json.dumps(panels, indent=1) + "\n")
-    figure = Figure((9, 3), layout="constrained")
-    for axes, (title, points) in zip(figure.subplots(1, 2, sharex=True), panels.items(), strict=True):
-        for name, color in (("true", "C0"), ("false", "C3")):
-            axes.plot(list(points), [own[name] for own in points.values()], "o-", color=color, label=name)
+
+
+def main() -> None:
+    found = panels(Path(sys.argv[1]))
+    (ROOT / "benchmarks/results/unlabelled_curve.json").write_text(json.dumps(found, indent=1) + "\n")
+    figure = Figure((10, 3), layout="constrained")
+    for axes, (title, runs) in zip(figure.subplots(1, len(found), sharex=True), found.items(), strict=True):
+        for points in runs.values():
+            names = list(points[min(points)])
+            lines = [
+                axes.plot(list(points), [own[name] for own in points.values()], "o-", color=color, markersize=3)[0]
+                for name, color in zip(names, ("C0", "C3"), strict=True)
+            ]
+        axes.legend(lines, names, frameon=False)
         axes.set(xlabel="groups of 8 captions", ylim=(0, None))
         axes.set_title(title, size="medium")
         axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
     figure.savefig(ROOT / "docs/unlabelled.png", dpi=100)
 
 

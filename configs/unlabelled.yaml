@@ -6,13 +6,14 @@ model:
   init_args:
     source: focus-medium
     lora:
-      rank: 2
-    learning_rate: 1.2e-4
-    warmup: 0.03
+      rank: 4
+      targets: ["layers.2?.*", "layers.3?.*"]  # the top 12 of 32, which shortens the backward pass
+    learning_rate: 2.0e-4
+    warmup: 0.07
     schedule: constant
     beta: 0.0  # saves the reference pass
     loss: dapo
-    span_weight: 2.5  # each claim's reward goes to its own words
+    span_weight: 2.5  # each claim's reward goes to the words that led to it
     center_spans: false
     group_size: 8
     temperature: 0.7
@@ -30,6 +31,6 @@ reward:
     verifier:
       class_path: focus_pl.judges.ModelVerifier
 checkpoint:
-  every_n_steps: 4
+  every_n_steps: 5
 trainer:
-  max_steps: 56
+  max_steps: 55  # by twice as many, captions run on and repeat words

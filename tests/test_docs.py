@@ -48,6 +48,8 @@ def follow(cli, talker, mock, tmp_path, monkeypatch):
             command[at - 1 : at + 1] = [{"chat": mock.chat_config()}]
         if "--sidecar" in command:  # only whole sentences are written
             monkeypatch.setattr("focus_pl.backbones.policy.Policy.text", lambda *_: "A red car. It")
+        if "configs/unlabelled.yaml" in command:  # the tiny model has two layers
+            command = [*command, '--model.lora.targets=["layers.1.*"]']
         return cli(*command, *TOY.get(command[0], [])).out
 
     return run

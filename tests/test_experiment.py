@@ -70,8 +70,7 @@ def experiment(script, talker, images, tmp_path, monkeypatch, capsys):
         configs[name]["model"]["init_args"] |= {"max_new_tokens": 6, "group_size": 4, "learning_rate": 0.01}
         configs[name]["data"]["init_args"]["prompts_per_step"] = 2
         configs[name] |= {"trainer": {"max_steps": 2}, "checkpoint": {"every_n_steps": 1}}
-    configs["paper"]["model"]["init_args"]["lora"]["targets"] = ["layers.1.*"]
-    configs["unlabelled"] = {"trainer": {"max_steps": 2}}
+        configs[name]["model"]["init_args"]["lora"]["targets"] = ["layers.1.*"]
     monkeypatch.setattr(script, "CURVE_STEPS", [1])
     monkeypatch.setattr(importlib.import_module("experiment_report"), "SHORT", 1)
     configs["paper"]["reward"]["init_args"]["judge"] = {"class_path": "tests.helpers.TableJudge"}
@@ -119,7 +118,7 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     assert (out / "unlabelled-0/train/checkpoints/last.ckpt").exists()
     assert not (out / "unlabelled-0/train/finished").exists()
     given, printed = experiment("--runs", "medium", "drafts", "unlabelled-0")
-    assert (given.count("fit"), given.count("export")) == (1, 1)
+    assert given.count("fit") == 1
     assert "unlabelled-0 less medium" in printed
     assert "unlabelled-0 less drafts" in printed
     drafts = read_lines(out / "data/drafts.jsonl")
@@ -130,12 +129,13 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     monkeypatch.setattr(script, "SFT_RANKS", dict.fromkeys(script.SFT_RANKS, 6))
     monkeypatch.setitem(PACKAGED, "focus-small", out / "medium/adapter")
     given, printed = experiment("--requests")
-    assert (given.count("fit"), given.count("export"), given.count("report")) == (2, 0, 3)
+    assert (given.count("fit"), given.count("export"), given.count("report")) == (3, 0, 4)
     for part in ("focus-small less zero-shot", "signed-0 less fixed-0", "val2017", "`leaks`", "`selected`"):
         assert part in printed
+    assert "unlabelled-0 less focus-medium | unlabelled-1 less focus-medium" in printed
     assert [row["step"] for row in read_lines(out / "unlabelled-0/train/rollouts.jsonl")] == [0] * 8 + [1] * 8
-    assert json.loads((out / "unlabelled-0/adapter/adapter_config.json").read_text())["r"] == script.EXPORTED_RANK
-    assert experiment("--requests")[0] == ["report"] * 3
+    assert json.loads((out / "medium/adapter/adapter_config.json").read_text())["r"] == script.EXPORTED_RANK
+    assert experiment("--requests")[0] == ["report"] * 4
 
     figures = json.loads((out / "small.json").read_text())["figures"]
     for run in script.TABLES["small"][1]:
@@ -175,16 +175,19 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
 
 
 def test_the_published_tables_are_made_from_the_committed_figures(script):
-    page = (ROOT / "docs/results.md").read_text()
+    page, unseen, opening = (ROOT / "docs/results.md").read_text(), "COCO, val2017 alone", "COCO, first 25 words"
+    left_out = {"small": [unseen], "test": [opening], "unlabelled": ["COCO", unseen, opening]}
     for name in script.TABLES:
         figures = json.loads((ROOT / f"benchmarks/results/{name}.json").read_text())
+        for group in left_out.get(name, ()):
+            del figures["figures"][group]
         assert importlib.import_module("experiment_report").table(figures) in page
         assert "cosine" not in figures["judge"]
 
 
 def test_the_tables_of_true_sentences_are_made_from_the_committed_verdicts(script):
     sentences, page = importlib.import_module("sentences"), (ROOT / "docs/results.md").read_text()
-    tables = {split: sentences.table(sentences.RESULTS / split, runs) for split, runs in sentences.PUBLISHED.items()}
+    tables = {name: sentences.table(sentences.RESULTS / name, runs) for name, runs in sentences.PUBLISHED.items()}
     assert tables["test"] in (ROOT / "README.md").read_text()
     for table in (*tables.values(), sentences.calibration(sentences.RESULTS / "test", "focus-medium-verified")):
         assert table in page

@@ -79,7 +79,10 @@ class DecodeBatch:
         self._draw(self._decoder.hidden(DecoderInput(embeddings, positions), attend)[:, 0])
 
     def drop_finished(self) -> int:
-        """Compact the running rows to the front, and count them. This syncs with the device."""
+        """Compact the running rows to the front, and count them. This syncs with the device.
+
+        No new prompt takes a free row: by the times of single steps on a CPU, that would save about 1%.
+        """
         finished = self._finished[self._sample[: self._running]].tolist()
         self._running = finished.count(False)
         if holes := [row for row in range(self._running) if finished[row]]:

@@ -229,6 +229,7 @@ def test_a_chat_verifies(score, mock):
 def unlabelled(talker, images, tmp_path):
     shutil.copytree(images[0].parent, tmp_path / "photos", ignore=shutil.ignore_patterns("*.json"))
     toy = ["--model.max_new_tokens=8", "--model.max_pixels=1024", "--trainer.max_steps=2", "--trainer.accelerator=cpu"]
+    toy += ['--model.lora.targets=["layers.1.*"]']
     return ["fit", "-c", "configs/unlabelled.yaml", "--data.images=photos", f"--model.source={talker}", *toy]
 
 
