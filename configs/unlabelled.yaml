@@ -10,7 +10,6 @@ model:
       targets: ["layers.2?.*", "layers.3?.*"]  # the top 12 of 32, which shortens the backward pass
     learning_rate: 2.0e-4
     warmup: 0.07
-    schedule: constant
     beta: 0.0  # saves the reference pass
     loss: dapo
     span_weight: 2.5  # each claim's reward goes to the words that led to it
@@ -33,4 +32,4 @@ reward:
 checkpoint:
   every_n_steps: 5
 trainer:
-  max_steps: 55  # by twice as many, captions run on and repeat words
+  max_steps: 125

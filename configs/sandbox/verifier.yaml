@@ -9,8 +9,7 @@ model:
 reward:
   class_path: focus_pl.rewards.VerifierReward
   init_args:
-    penalty: 3.0  # these two as in grounded.yaml
-    costs: {contradiction: 0.2}
+    costs: {off_focus: 0.18, contradiction: 0.2}  # as in grounded.yaml
     verifier:
       class_path: benchmarks.sandbox.verifier.SandboxVerifier
 trainer:

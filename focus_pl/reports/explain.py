@@ -57,6 +57,11 @@ def _propositions(score: ClaimScore) -> Iterator[str]:
             *(name.replace("_", " ") for name in ("off_focus", "repetition") if name in entry.terms),
         ]
         yield paragraph(f"{score.value(entry) + 0.0:+.3f}  ", f"({entry.proposition}): {', '.join(notes)}")
+    if score.faults:
+        yield "Wording"
+    for cost, start, end, amount in score.faults:
+        words = score.text[start:end].lstrip(".!? ")
+        yield paragraph(f"{score.weights[cost] * amount + 0.0:+.3f}  ", f'"{words}": {cost.replace("_", " ")}')
 
 
 def _matching(scene: Scene, score: SceneScore) -> Iterator[str]:

@@ -3,8 +3,6 @@
 GroundedReward has its evidence from annotations, and VerifierReward from a model that looks at the image.
 """
 
-import re
-from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +17,7 @@ from focus_pl.language.nouns import is_same
 from focus_pl.language.propositions import Proposition
 from focus_pl.language.selection import selection_of
 from focus_pl.rewards.base import Score
+from focus_pl.rewards.wording import Fault, is_unfinished, repeated_words, run_ons, sentences, without_repeats
 from focus_pl.scene import Region
 
 
@@ -90,19 +89,26 @@ class ClaimScore(Score):
     weights: Mapping[str, float]
     text: str
     entries: Sequence[Entry]
+    faults: Sequence[Fault]
 
     def value(self, entry: Entry) -> float:
         return sum(self.weights[name] * term for name, term in entry.terms.items())
 
     def spans(self) -> list[tuple[int, int, float]]:
-        valued = ((entry.proposition, self.value(entry)) for entry in self.entries)
-        return [(said.start, said.end, value) for said, value in valued if value]
+        return self._claim_spans() + self._fault_spans(self.faults)
 
     def diagnostics(self) -> dict[str, float]:
         return {"propositions": len(self.entries)}
 
     def details(self) -> dict[str, Any]:
         return {"propositions": [[str(entry.proposition), entry.support.value] for entry in self.entries]}
+
+    def _claim_spans(self) -> list[tuple[int, int, float]]:
+        valued = ((entry.proposition, self.value(entry)) for entry in self.entries)
+        return [(*without_repeats(self.text, said.start, said.end), value) for said, value in valued if value]
+
+    def _fault_spans(self, faults: Iterable[Fault]) -> list[tuple[int, int, float]]:
+        return [(start, end, self.weights[cost] * amount) for cost, start, end, amount in faults if self.weights[cost]]
 
 
 def weights_of(costs: Mapping[str, float], penalty: float) -> dict[str, float]:
@@ -117,21 +123,23 @@ def score_claims(
     evidence: Evidence,
     others: Sequence[Evidence],
     weights: Mapping[str, float],
-    faults: Collection[str] = ("invention", "contradiction", "repetition"),
+    voiding: Collection[str] = ("invention", "contradiction", "repetition"),
 ) -> list[ClaimScore]:
-    """`others` are other images', on which chance is measured. A sentence with one of `faults` tells nothing."""
+    """`others` are other images', on which chance is measured. A sentence with one of `voiding` tells nothing."""
     facts = {evidence.check(said).fact: said for said in evidence.facts}
     enough = min(ENOUGH, _amount(facts.values(), focus, evidence) or 1)
     is_signed, is_lacking = bool(weights["off_focus"]), evidence.is_lacking
-    faults, scores = [*faults, *(["off_focus"] if is_signed else [])], []
+    voiding, scores = [*voiding, *(["off_focus"] if is_signed else [])], []
     for text, said in zip(texts, parsed, strict=True):
         entries = list(_entries(said, focus, evidence, others, is_signed))
         components = {name: sum(entry.terms.get(name, 0.0) for entry in entries) for name in weights}
-        told = _denies(said, focus) if is_lacking else _amount(_useful(entries, faults), focus, evidence) / enough
-        components |= {"too_short": max(1.0 - told, 0.0), "unfinished": float(_is_unfinished(text))}
-        components |= {"filler": _filler(text, entries, is_lacking)} if "filler" in weights else {}
+        told = _denies(said, focus) if is_lacking else _amount(_useful(entries, voiding), focus, evidence) / enough
+        components |= {"too_short": max(1.0 - told, 0.0), "unfinished": float(is_unfinished(text))}
+        found = *repeated_words(text), *run_ons(text), *_filler(text, entries, is_lacking)
+        for fault in (faults := [fault for fault in found if fault.cost in weights]):
+            components[fault.cost] += fault.amount
         reward = sum(weight * components[name] for name, weight in weights.items())
-        scores.append(ClaimScore(reward, components, weights, text, entries))
+        scores.append(ClaimScore(reward, components, weights, text, entries, faults))
     return scores
 
 
@@ -155,11 +163,6 @@ def chance(said: Proposition, others: Sequence[Evidence]) -> float:
     return sum(CREDITS.get(support, 0.0) for support in supports) / max(len(others), 1)
 
 
-def full_stops(text: str) -> list[int]:
-    """Where each whole sentence ends."""
-    return [end.start() for end in re.finditer(r"[.!?](?=\s|$)", text)]
-
-
 def _amount(propositions: Iterable[Proposition], focus: Focus, evidence: Evidence) -> float:
     """How much they tell of what the focus mainly asks for. It counts no words, so padding adds nothing."""
     wanted = (said for said in propositions if relevance(said, focus, evidence) >= MAINLY)
@@ -167,9 +170,9 @@ def _amount(propositions: Iterable[Proposition], focus: Focus, evidence: Evidenc
     return sum(share * CREDITS[support] if support is Support.LIKELY else share for share, support in shares)
 
 
-def _useful(entries: Sequence[Entry], faults: Collection[str]) -> list[Proposition]:
-    """Those that earn more than by chance, in sentences with no fault."""
-    faulty = {entry.proposition.sentence for entry in entries if not entry.terms.keys().isdisjoint(faults)}
+def _useful(entries: Sequence[Entry], voiding: Collection[str]) -> list[Proposition]:
+    """Those that earn more than by chance, in sentences that are charged none of `voiding`."""
+    faulty = {entry.proposition.sentence for entry in entries if not entry.terms.keys().isdisjoint(voiding)}
     earning = (said for said, _, terms in entries if terms.get(said.kind, 0) > terms.get("chance", 0))
     return [said for said in earning if said.sentence not in faulty]
 
@@ -179,21 +182,14 @@ def _denies(propositions: Iterable[Proposition], focus: Focus) -> bool:
     return all(any(is_same(name, word) for name in denied) for word in selection_of(focus).only.objects)
 
 
-def _filler(text: str, entries: Sequence[Entry], is_lacking: bool) -> float:
+def _filler(text: str, entries: Sequence[Entry], is_lacking: bool) -> Iterator[Fault]:
     """Whole sentences that earn nothing, such as "The scene is bright". False ones count, or a lie would be cheaper."""
-    ends = full_stops(text)
     telling = [said for said, _, terms in entries if terms.get(said.kind, 0)]
     if is_lacking:
         telling += {said.subject: said for said, *_ in entries if said.is_denied}.values()
-    return len(set(range(len(ends))) - {bisect(ends, said.start) for said in telling})
-
-
-def _is_unfinished(text: str) -> bool:
-    return any(
-        not line.rstrip("\"')*\u201d\u2019 ").endswith((".", "!", "?", ":"))
-        for line in text.splitlines()
-        if line.strip()
-    )
+    for start, end in sentences(text)[:-1]:
+        if not any(start <= said.start < end for said in telling):
+            yield Fault("filler", start, end)
 
 
 def _is_either_kind(said: Proposition) -> bool:

@@ -20,9 +20,14 @@ from focus_pl.scene import Scene
 from tests.helpers import curve, plain_log_probs, read_lines
 from tests.judges.mock import prompt, says
 
-ANYWHERE = ["The sky is visible.", "The sky is blue.", "The sky is far away."]
+ANYWHERE = ["The sky is visible.", "The sky is blue.", "The sky is in the background."]
 HERE = ["There is a dog.", "There is an animal.", "There are animals.", "The dog is brown.", "There is a ball."]
-HERE += ["The dog chases the ball.", "The dog is close to the camera.", "There is a tree.", "The tree is far away."]
+HERE += [
+    "The dog chases the ball.",
+    "The dog is close to the camera.",
+    "There is a tree.",
+    "The tree is in the background.",
+]
 HERE += ["The tree is tall.", "The tree is green.", "The dog is nice."]
 
 
@@ -66,7 +71,7 @@ def test_what_each_claim_earns(score):
     assert earned["sky, blue"] == 0  # it holds of every image
     assert (earned["ball, red"], earned["cat"], earned["cat, black"]) == (-0.08, -0.12, -0.01)
     [found] = score(["The dog chases the ball. The ball chases the dog."], "attribute")
-    assert values(found)["dog, chase, ball"] == -0.06 > values(found)["ball, chase, dog"]
+    assert values(found)["dog, chase, ball"] == -0.12 > values(found)["ball, chase, dog"]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +136,13 @@ class Agreeable(Verifier):
         ("relation", "The dog chases the ball.", "The dog is beside the ball."),
         ("only clothing", "The shirt is red.", "There is no clothing."),
         ("attribute", "The man's jacket is blue.", "The man is blue."),
+        ("attribute", "The grass is green.", "The grass is green green green."),
+        ("attribute", "The table is wood.", "The wood is wood."),
+        (
+            "general",
+            "A brown dog chases a red ball. A man on a bench holds a leash. The sky is nice.",
+            "A brown dog chases a red ball while a man on a bench holds a leash and the sky is nice.",
+        ),
         ("attribute", "The woman is blond.", "The woman is white."),
         ("relation", "A woman rides a horse.", "A person rides an animal."),
         ("relation", "A tree is behind a fence.", "A tree and a fence are in the background."),
@@ -141,14 +153,19 @@ def test_a_verifier_that_agrees_with_everything_pays_no_padding(score, focus, ho
     assert first.reward > second.reward
 
 
-def test_a_span_opens_with_its_sentence_and_filler_has_one(score):
-    text = "The dog is brown. The image is a photograph. There is no tiger. The ball is red"
+def test_a_span_opens_at_the_full_stop_before_it_and_faults_have_their_own(score):
+    long = "The image is a photograph that is really very nice and also quite good too"
+    text = f"The dog is brown brown brown. {long}. There is no tiger. The ball is red"
     [found] = score([text], "attribute")
     assert [(text[start:end], round(value, 3)) for start, end, value in found.spans()] == [
         ("The dog", 0.022),
         ("The dog is brown", 0.2),
-        (" The ball is red", -0.08),
-        (" The image is a photograph.", -0.15),
+        (". The ball is red", -0.08),
+        ("brown", -0.07),
+        ("brown", -0.07),
+        (f". {long}", -0.15),  # three words too long
+        (f". {long}", -0.15),  # and filler
+        (". There is no tiger", -0.15),
     ]
 
 

@@ -17,11 +17,15 @@ from focus_pl.scene import REGIONS, Region
 
 Ask = Callable[[Iterable[str]], Mapping[str, float]]
 
-MARGIN = 0.1  # by which one region must be likelier than the other
 VAGUE = ("plain", "colorful")  # and all attributes of no known kind
 EASY = ("near", "standing")  # and all sizes
 WIDE = frozenset(["person", "animal", "vehicle", "furniture", "food", "clothing", "surface", "ground"])
-PLACES = {"foreground": "close to the camera", "background": "far away"}  # small models know these words better
+# Of eight ways to ask, these told the regions apart best on GQA's training photographs. A wall is seldom "far away".
+PLACES = {"foreground": "close to the camera", "background": "in the background"}
+MARGINS = {
+    "foreground": 0.1,
+    "background": 0.02,
+}  # by which each must be the likelier; a small model leans to the first
 
 
 def placement(name: str, region: Region) -> str:
@@ -36,7 +40,8 @@ def _is_vague(said: Proposition) -> bool:
     """A verifier seldom denies that a thing is pale or plain, so a model that is paid for that says nothing else."""
     is_concrete = (attribute_kind(said.value) or said.value in ACTIONS.values()) and said.value not in VAGUE
     is_painted = attribute_kind(said.value) == "color" and said.value != "blond" and is_kind(said.subject, "person")
-    return "background" in names_in(said) or (said.kind == "attribute" and (is_painted or not is_concrete))
+    is_empty = is_painted or not is_concrete or said.value == said.subject  # "The wood is wood"
+    return "background" in names_in(said) or (said.kind == "attribute" and is_empty)
 
 
 def _is_easy(said: Proposition) -> bool:
@@ -94,9 +99,9 @@ class VerifiedEvidence:
 
     def region(self, name: str) -> Region | None:
         front, back = (self._answers.get(placement(name, region), 0.0) for region in REGIONS)
-        if name == "background" or back - front >= MARGIN:
+        if name == "background" or back - front >= MARGINS["background"]:
             return "background"
-        return "foreground" if front - back >= MARGIN else self._asked
+        return "foreground" if front - back >= MARGINS["foreground"] else self._asked
 
     def _facts(self, said: Proposition) -> list[tuple[str, ...]]:
         """A verifier agrees with any number of rewordings, so a claim uses up all that it could be one of.

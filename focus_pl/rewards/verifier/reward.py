@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -21,12 +20,13 @@ from focus_pl.rewards.base import Reward, Score
 from focus_pl.rewards.verifier.answers import Answers, NoAnswerError
 from focus_pl.rewards.verifier.evidence import VerifiedEvidence
 from focus_pl.rewards.weights import checked_costs, checked_penalty
+from focus_pl.rewards.wording import sentences
 from focus_pl.utils.seeds import shuffled
 
 # A verifier has looked, where annotations may merely be silent, so what it rejects costs more. The easiest way to
 # please it is to say little, so that costs more too.
-COSTS = claims.COSTS | {"contradiction": 0.08, "too_short": 1.8, "filler": 0.15}
-FAULTS = ("repetition",)  # if one false claim also voided its sentence's true ones, short bland ones would win
+COSTS = claims.COSTS | {"contradiction": 0.08, "off_focus": 0.12, "too_short": 1.8, "filler": 0.15, "run_on": 0.05}
+VOIDING = ("repetition",)  # if one false claim also voided its sentence's true ones, short bland ones would win
 GAIN = 2.0  # in its span, a claim that earns counts this many times, since it also lowers `too_short`
 
 
@@ -35,16 +35,15 @@ class VerifierScore(claims.ClaimScore):
     probabilities: Mapping[Proposition, float]
 
     def spans(self) -> list[tuple[int, int, float]]:
-        """A claim's span opens with its sentence, and a sentence with no claim's span is charged as filler.
+        """A claim's span opens at the full stop before it. Filler has a span where no claim has one.
 
         If only a claim's own word were charged, words that assert nothing would be safest: "The image is a photograph".
+        If the full stop earned nothing, any word that goes on to a further claim would beat it.
         """
-        stops = claims.full_stops(self.text)
-        starts = [0, *(stop + 1 for stop in stops)]
-        spans = [(starts[bisect(stops, at)], end, max(value, GAIN * value)) for at, end, value in super().spans()]
-        denials = [starts[bisect(stops, said.start)] for said in self.probabilities if said.is_denied]
-        telling = {*denials, *(start for start, *_ in spans)}
-        return spans + [(start, end, self.weights["filler"]) for start, end in pairwise(starts) if start not in telling]
+        starts = [start for start, _ in sentences(self.text)]
+        spans = [(starts[bisect(starts, at) - 1], end, max(own, GAIN * own)) for at, end, own in self._claim_spans()]
+        opened = {start for start, *_ in spans}
+        return spans + self._fault_spans(f for f in self.faults if f.cost != "filler" or f.start not in opened)
 
     def diagnostics(self) -> dict[str, float]:
         own = [probability for said, probability in self.probabilities.items() if not said.is_denied]
@@ -64,7 +63,7 @@ class VerifierReward(Reward):
             some earns less.
         penalty: Multiplies the cost of what is off focus.
         costs: Changed weights of chance, invention, contradiction, unsupported, off_focus, repetition, too_short,
-            unfinished and filler. One true fact earns 0.1.
+            unfinished, filler and run_on. One true fact earns 0.1.
         spacy_model: The spaCy pipeline that tags the words: a name or a folder.
     """
 
@@ -115,7 +114,7 @@ class VerifierReward(Reward):
         return [
             VerifierScore(**vars(score), probabilities={said: evidence.probability(said) for said in own})
             for score, own in zip(
-                claims.score_claims(captions, parsed, focus, evidence, others, self._weights, FAULTS),
+                claims.score_claims(captions, parsed, focus, evidence, others, self._weights, VOIDING),
                 parsed,
                 strict=True,
             )
