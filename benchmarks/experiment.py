@@ -49,17 +49,19 @@ for _seed in (0, 1):
     TRAININGS[f"unlabelled-{_seed}"] = Training(("../unlabelled",), "focus-medium", _verified)
     for _weighting in ("signed", "fixed"):
         _own = *_GRAPHS, f"--reward.weighting={_weighting}", _seeded
-        TRAININGS[f"{_weighting}-{_seed}"] = Training(("paper",), "sft-first", _own)
+        for _name, _preset in {_weighting: (), f"guarded-{_weighting}": ("--reward.preset=guarded",)}.items():
+            TRAININGS[f"{_name}-{_seed}"] = Training(("paper",), "sft-first", _own + _preset)
 
 SPLITS = {"validation": "gqa", "test": "osie"}
 TABLES = {  # the last run is compared with the first, and with the one before it
     "small": ("validation", ["zero-shot", "fixed-caption", "focus-small-sft", "focus-small"]),
     "paper": ("validation", ["sft-first", "fixed-0", "signed-0"]),
+    "guarded": ("validation", ["sft-first", "guarded-fixed-0", "guarded-signed-0"]),
     "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
-    "unlabelled": ("test", ["focus-medium", "unlabelled-0", "unlabelled-1"]),
+    "unlabelled": ("test", ["focus-medium", "unlabelled-0"]),
 }
 PAPER_RUNS = {"sft-first", *(run for run, training in TRAININGS.items() if "paper" in training.configs)}
-CURVE_STEPS = (60,)  # at which the runs of the paper's reward are also tested
+CURVE_STEPS = (60,)  # at which the guarded runs are also tested
 BUNDLED = ROOT / "focus_pl/models/focus-small"
 SFT_RANKS = {"sft-first": 4, "focus-small-sft": 4 + 8 + 4}  # of that adapter's 19
 RUNS = ("zero-shot", "fixed-caption", *SFT_RANKS, "focus-small", "focus-medium", "focus-medium-verified")
@@ -153,8 +155,8 @@ class Experiment:
                 self._scope(run, name := f"{split}-{step}", split, f"--model.source={source}")
                 folders[run][samples * step] = self.output / run / name
             folders[run][samples * config["trainer"]["max_steps"]] = self.output / run / split
-        write_text(self.output / "paper_curve.json", json.dumps(found := curves(folders), indent=1) + "\n")
-        plot(found, self.output / "paper.png")
+        write_text(self.output / "guarded_curve.json", json.dumps(found := curves(folders), indent=1) + "\n")
+        plot(found, self.output / "guarded.png")
 
     def report(self, name: str, runs: Sequence[str], split: str) -> None:
         from experiment_report import figures, table
@@ -260,7 +262,7 @@ def main() -> None:
             for run in runs:
                 experiment.test(run, split, options.requests, at_one_length=PAPER_RUNS.issuperset(runs))
             experiment.report(name, runs, split)
-            if name == "paper":
+            if name == "guarded":
                 experiment.curve(runs[0], runs[1:], split)
     except UserError as error:
         parser.exit(error.exit_code, f"error: {error}\n")

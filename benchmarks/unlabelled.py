@@ -1,7 +1,7 @@
 """Does a run with no labels only please its verifier? Its opinion of the rollouts, beside measures that it never saw.
 
 `python benchmarks/unlabelled.py OUTPUT` writes the figures and the plot, from the folder of `make experiment` and the
-judged captions of sentences.py. The `-longer` rows are the same runs, taken on with `--trainer.max_steps`.
+judged captions of sentences.py.
 """
 
 import json
@@ -11,13 +11,12 @@ from pathlib import Path
 from statistics import fmean
 
 from matplotlib.figure import Figure
-from sentences import RESULTS, ROOT, read, verdicts
+from sentences import PUBLISHED, RESULTS, ROOT, read, verdicts
 
 from focus_pl.reports.trainings import read_rollouts
 
-GROUPS, WINDOW = 8, 11  # in a step; steps in a point
-RUNS = ("unlabelled-0", "unlabelled-1")
-TESTED, LONGER = 55, 110  # steps
+GROUPS, WINDOW, STEPS = 8, 25, 125  # in a step; steps in a point, and in a run
+START, *RUNS = PUBLISHED["unlabelled"]
 
 Points = dict[int, dict[str, float]]  # by the groups trained on
 
@@ -33,7 +32,6 @@ def opinions(run: Path) -> Points:
             name: round(fmean(sum(map(own.count, supports)) for own in captions), 2) for name, supports in kinds.items()
         }
         for window, captions in windows.items()
-        if WINDOW * window < LONGER
     }
 
 
@@ -46,11 +44,10 @@ def judged(run: str) -> dict[str, float]:
 def panels(output: Path) -> dict[str, dict[str, Points]]:
     figures = json.loads((output / "unlabelled.json").read_bytes())["figures"]
     rows = {"grounded": figures["Test"]["`grounded`"], "CHAIR-i": figures["COCO"]["CHAIR-i"]}
-    tested = {run: {0: "focus-medium", GROUPS * TESTED: run} for run in RUNS}
-    longer = {run: own | {GROUPS * LONGER: f"{run}-longer"} for run, own in tested.items()}
+    tested = {run: {0: START, GROUPS * STEPS: run} for run in RUNS}
     return {
         "Claims a caption, by the verifier": {run: opinions(output / run / "train") for run in RUNS},
-        "Sentences a caption, judged": {run: {at: judged(name) for at, name in longer[run].items()} for run in RUNS},
+        "Sentences a caption, judged": {run: {at: judged(name) for at, name in tested[run].items()} for run in RUNS},
         "Stated facts and invented objects, %": {
             run: {at: {title: row[name][0] for title, row in rows.items()} for at, name in tested[run].items()}
             for run in RUNS

@@ -129,13 +129,13 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     monkeypatch.setattr(script, "SFT_RANKS", dict.fromkeys(script.SFT_RANKS, 6))
     monkeypatch.setitem(PACKAGED, "focus-small", out / "medium/adapter")
     given, printed = experiment("--requests")
-    assert (given.count("fit"), given.count("export"), given.count("report")) == (3, 0, 4)
+    assert (given.count("fit"), given.count("export"), given.count("report")) == (4, 0, 5)
     for part in ("focus-small less zero-shot", "signed-0 less fixed-0", "val2017", "`leaks`", "`selected`"):
         assert part in printed
-    assert "unlabelled-0 less focus-medium | unlabelled-1 less focus-medium" in printed
+    assert "unlabelled-0 less focus-medium" in printed
     assert [row["step"] for row in read_lines(out / "unlabelled-0/train/rollouts.jsonl")] == [0] * 8 + [1] * 8
     assert json.loads((out / "medium/adapter/adapter_config.json").read_text())["r"] == script.EXPORTED_RANK
-    assert experiment("--requests")[0] == ["report"] * 4
+    assert experiment("--requests")[0] == ["report"] * 5
 
     figures = json.loads((out / "small.json").read_text())["figures"]
     for run in script.TABLES["small"][1]:
@@ -151,8 +151,8 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     assert (
         paper["Validation, within 1 words"]["Words"]["signed-0"][0] <= 1 < paper["Validation"]["Words"]["signed-0"][0]
     )
-    curve = json.loads((out / "paper_curve.json").read_text())["SCoPE"]["signed-0"]
-    tested = {"0": "sft-first/validation", "8": "signed-0/validation-1", "16": "signed-0/validation"}
+    curve = json.loads((out / "guarded_curve.json").read_text())["SCoPE"]["guarded-signed-0"]
+    tested = {"0": "sft-first/validation", "8": "guarded-signed-0/validation-1", "16": "guarded-signed-0/validation"}
     scopes = {at: results(out / folder)[0]["scores"]["overall"]["score"] for at, folder in tested.items()}
     assert {at: numbers[0] for at, numbers in curve.items()} == pytest.approx(scopes, abs=1e-3)
     setups = [results(out / run / "test")[0]["setup"] for run in ("focus-medium", "focus-medium-verified")]
@@ -164,6 +164,7 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     torch.testing.assert_close(sliced, exported, atol=2e-3 * max(u.abs().max() for u in exported.values()), rtol=0)
 
     assert "signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-1")[1]
+    assert "signed-0 less fixed-1 | signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-0", "signed-1")[1]
     for name, old, new in (("paper", '"max_steps": 2', '"max_steps": 3'), ("test", 'tokens": 4', 'tokens": 5')):
         config = tmp_path / f"configs/{name}.yaml"
         config.write_text(config.read_text().replace(old, new))
@@ -177,6 +178,7 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
 def test_the_published_tables_are_made_from_the_committed_figures(script):
     page, unseen, opening = (ROOT / "docs/results.md").read_text(), "COCO, val2017 alone", "COCO, first 25 words"
     left_out = {"small": [unseen], "test": [opening], "unlabelled": ["COCO", unseen, opening]}
+    left_out |= dict.fromkeys(("paper", "guarded"), ("Validation, within 40 words",))
     for name in script.TABLES:
         figures = json.loads((ROOT / f"benchmarks/results/{name}.json").read_text())
         for group in left_out.get(name, ()):
