@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-LONGEST = 12  # words in a sentence; one that goes on is seldom true to its end
+LONGEST = 12  # words with no comma or full stop; a chain of claims is seldom true to its end
 _REPEATED = re.compile(r"\b(\w+)(?=[ ,]+(?:and )?(\1)\b)", re.IGNORECASE)
 
 
@@ -38,8 +38,9 @@ def without_repeats(text: str, start: int, end: int) -> tuple[int, int]:
 
 
 def run_ons(text: str) -> Iterator[Fault]:
+    """A comma starts the count again, or a faithful list would lose to a caption of one object."""
     for start, end in sentences(text):
-        if (more := len(text[start:end].lstrip(".!?").split()) - LONGEST) > 0:
+        if more := sum(max(len(part.split()) - LONGEST, 0) for part in text[start:end].lstrip(".!?").split(",")):
             yield Fault("run_on", start, end, more)
 
 
