@@ -49,8 +49,9 @@ for _seed in (0, 1):
     TRAININGS[f"unlabelled-{_seed}"] = Training(("../unlabelled",), "focus-medium", _verified)
     for _weighting in ("signed", "fixed"):
         _own = *_GRAPHS, f"--reward.weighting={_weighting}", _seeded
-        for _name, _preset in {_weighting: (), f"guarded-{_weighting}": ("--reward.preset=guarded",)}.items():
-            TRAININGS[f"{_name}-{_seed}"] = Training(("paper",), "sft-first", _own + _preset)
+        _guarded = *_own, "--reward.preset=guarded"
+        TRAININGS[f"{_weighting}-{_seed}"] = Training(("paper",), "sft-first", _own)
+        TRAININGS[f"guarded-{_weighting}-{_seed}"] = Training(("paper",), "sft-first", _guarded)
 
 SPLITS = {"validation": "gqa", "test": "osie"}
 TABLES = {  # the last run is compared with the first, and with the one before it

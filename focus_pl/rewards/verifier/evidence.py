@@ -22,10 +22,8 @@ EASY = ("near", "standing")  # and all sizes
 WIDE = frozenset(["person", "animal", "vehicle", "furniture", "food", "clothing", "surface", "ground"])
 # Of eight ways to ask, these told the regions apart best on GQA's training photographs. A wall is seldom "far away".
 PLACES = {"foreground": "close to the camera", "background": "in the background"}
-MARGINS = {
-    "foreground": 0.1,
-    "background": 0.02,
-}  # by which each must be the likelier; a small model leans to the first
+# By which each must be the likelier. A small model leans to the foreground.
+MARGINS = {"foreground": 0.1, "background": 0.02}
 
 
 def placement(name: str, region: Region) -> str:
