@@ -125,10 +125,14 @@ def _cell(numbers: Sequence[float], is_difference: bool) -> str:
 
 
 def _compared(runs: Sequence[str]) -> list[tuple[str, str]]:
-    """The last run and its other seeds, each with the first of the rest and with the last of them."""
-    seeds = [run for run in runs[1:] if run.rstrip(digits) == runs[-1].rstrip(digits)]
-    others = [run for run in runs if run not in seeds]
-    return [(new, old) for new in seeds for old in (others[0], others[-1])]
+    """The last run and its other seeds, each with the first of the rest and with the last, in its own seed if any."""
+    name = runs[-1].rstrip(digits)
+    seeds = [run for run in runs[1:] if run.rstrip(digits) == name]
+    others, pairs = [run for run in runs if run not in seeds], []
+    for run in seeds:
+        same_seed = others[-1].rstrip(digits) + run.removeprefix(name)
+        pairs += [(run, others[0]), (run, same_seed if same_seed in others else others[-1])]
+    return pairs
 
 
 def _rows(runs: Mapping[str, Records], measures: Mapping[str, Measure]) -> Rows:

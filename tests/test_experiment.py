@@ -165,6 +165,8 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
 
     assert "signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-1")[1]
     assert "signed-0 less fixed-1 | signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-0", "signed-1")[1]
+    both_seeds = experiment("--runs", "sft-first", "fixed-0", "fixed-1", "signed-0", "signed-1")[1]
+    assert "signed-0 less fixed-0 | signed-1 less sft-first | signed-1 less fixed-1" in both_seeds
     for name, old, new in (("paper", '"max_steps": 2', '"max_steps": 3'), ("test", 'tokens": 4', 'tokens": 5')):
         config = tmp_path / f"configs/{name}.yaml"
         config.write_text(config.read_text().replace(old, new))

@@ -1,6 +1,7 @@
 """The reward for photographs with no labels."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -275,6 +276,8 @@ def test_score_explains_an_image_and_a_caption(cli, refused, images):
     printed = cli(*given, "--images", images[0], "--caption", "The dog is black.").out
     assert "(dog): verified, 95% likely" in printed
     assert "(dog, black): contradicted, 5% likely" in printed
+    faults = cli(*given, "--images", images[0], "--caption", "The dog is black black.").out.partition("Wording")[2]
+    assert re.search(r'-0\.\d+  "black": repetition', faults)
     assert "--images" in refused(*given, "--caption", "A dog.")
     assert "--scenes" in refused(*given, "--images", images[0])
     assert "--preset verifier" in refused("score", "--images", images[0], "--caption", "A dog.")
