@@ -54,12 +54,12 @@ for _seed in (0, 1):
         TRAININGS[f"guarded-{_weighting}-{_seed}"] = Training(("paper",), "sft-first", _guarded)
 
 SPLITS = {"validation": "gqa", "test": "osie"}
-TABLES = {  # the last run is compared with the first, and with the one before it
+TABLES = {  # the last run, in each seed, is compared with the first and with the one before it
     "small": ("validation", ["zero-shot", "fixed-caption", "focus-small-sft", "focus-small"]),
     "paper": ("validation", ["sft-first", "fixed-0", "signed-0"]),
-    "guarded": ("validation", ["sft-first", "guarded-fixed-0", "guarded-signed-0"]),
+    "guarded": ("validation", ["sft-first", *(f"guarded-{w}-{n}" for w in ("fixed", "signed") for n in (0, 1))]),
     "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
-    "unlabelled": ("test", ["focus-medium", "unlabelled-0"]),
+    "unlabelled": ("test", ["focus-medium", "unlabelled-0", "unlabelled-1"]),
 }
 PAPER_RUNS = {"sft-first", *(run for run, training in TRAININGS.items() if "paper" in training.configs)}
 CURVE_STEPS = (60,)  # at which the guarded runs are also tested

@@ -91,7 +91,7 @@ def curves(folders: Mapping[str, Mapping[int, Path]]) -> JsonDict:
 
 
 def plot(found: JsonDict, path: Path) -> None:
-    figure = Figure((9, 2.8), layout="constrained")
+    figure = Figure((9, 3.1), layout="constrained")
     for axes, (name, runs) in zip(figure.subplots(1, len(found)), found.items(), strict=True):
         for run, points in runs.items():
             whole = [(int(at), *numbers) for at, numbers in points.items() if len(numbers) == 3]
@@ -100,7 +100,7 @@ def plot(found: JsonDict, path: Path) -> None:
             axes.fill_between(samples, lows, highs, alpha=0.15)
         axes.set(xlabel="sampled captions", title=name.strip("`"))
         axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(handles=axes.lines, loc="outside lower center", ncols=len(axes.lines), frameon=False)
     figure.savefig(path, dpi=100)
 
 

@@ -129,10 +129,12 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     monkeypatch.setattr(script, "SFT_RANKS", dict.fromkeys(script.SFT_RANKS, 6))
     monkeypatch.setitem(PACKAGED, "focus-small", out / "medium/adapter")
     given, printed = experiment("--requests")
-    assert (given.count("fit"), given.count("export"), given.count("report")) == (4, 0, 5)
+    assert (given.count("fit"), given.count("export"), given.count("report")) == (7, 0, 5)
     for part in ("focus-small less zero-shot", "signed-0 less fixed-0", "val2017", "`leaks`", "`selected`"):
         assert part in printed
-    assert "unlabelled-0 less focus-medium" in printed
+    assert "unlabelled-0 less focus-medium | unlabelled-1 less focus-medium" in printed
+    assert "guarded-signed-0 less guarded-fixed-0 | guarded-signed-1 less sft-first" in printed
+    assert "guarded-signed-1 less guarded-fixed-1" in printed
     assert [row["step"] for row in read_lines(out / "unlabelled-0/train/rollouts.jsonl")] == [0] * 8 + [1] * 8
     assert json.loads((out / "medium/adapter/adapter_config.json").read_text())["r"] == script.EXPORTED_RANK
     assert experiment("--requests")[0] == ["report"] * 5
@@ -165,8 +167,6 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
 
     assert "signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-1")[1]
     assert "signed-0 less fixed-1 | signed-1 less fixed-1" in experiment("--runs", "fixed-1", "signed-0", "signed-1")[1]
-    both_seeds = experiment("--runs", "sft-first", "fixed-0", "fixed-1", "signed-0", "signed-1")[1]
-    assert "signed-0 less fixed-0 | signed-1 less sft-first | signed-1 less fixed-1" in both_seeds
     for name, old, new in (("paper", '"max_steps": 2', '"max_steps": 3'), ("test", 'tokens": 4', 'tokens": 5')):
         config = tmp_path / f"configs/{name}.yaml"
         config.write_text(config.read_text().replace(old, new))
@@ -179,7 +179,7 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
 
 def test_the_published_tables_are_made_from_the_committed_figures(script):
     page, unseen, opening = (ROOT / "docs/results.md").read_text(), "COCO, val2017 alone", "COCO, first 25 words"
-    left_out = {"small": [unseen], "test": [opening], "unlabelled": ["COCO", unseen, opening]}
+    left_out = {"small": [unseen, opening], "test": [unseen, opening], "unlabelled": ["COCO", unseen, opening]}
     left_out |= dict.fromkeys(("paper", "guarded"), ("Validation, within 40 words",))
     for name in script.TABLES:
         figures = json.loads((ROOT / f"benchmarks/results/{name}.json").read_text())
