@@ -72,9 +72,9 @@ def caption_files(
                 yield image, error
         waiting = [i for i in needs if i not in known and (needs[i] or (i not in named if output else not files))]
         if skipped := len(needs) - len(waiting):
-            where = (
-                f"are already in {output.path}" if output else "have a caption already; see --overwrite and --append"
-            )
+            where = "have a caption already; see --overwrite and --append"
+            if output:
+                where = f"are already in {output.path} under the focus {wording.focus.name!r}"
             log.info("%d of %d images %s", skipped, len(images), where)
 
         for image, line in known.items():

@@ -107,7 +107,8 @@ def test_output_resumes_after_a_kill(cli, refused, options, talker, images, tmp_
     expected, lines = read_lines(output), output.read_text().splitlines(keepends=True)
     output.write_text("".join(lines[:4]) + lines[4][:30])
     printed = cli(*command)
-    assert ("4 of 7 images are already in" in printed.err, len(printed.out.splitlines())) == (True, 3)
+    assert "4 of 7 images are already in out.jsonl under the focus 'general'" in printed.err
+    assert len(printed.out.splitlines()) == 3
     assert read_lines(output) == expected
     cli(*command, "--focus=relation")
     assert len(read_captions(output)) == 14
