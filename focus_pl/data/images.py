@@ -151,7 +151,8 @@ def within_folder(name: str, listing: Path | Source, folder: Path | None) -> str
     if not (name.startswith("/") or name[1:3] == ":/" or ".." in name.split("/")):
         return name
     for top in _folders(listing, folder)[:1] if name[1:3] != ":/" or Path(name).is_absolute() else ():
-        if (path := real_place(top / name)).is_relative_to(top.resolve()) and path.name != "..":
+        path = real_place(top / name.removeprefix(f"{top.as_posix()}/"))  # as `caption ../data/photos` names it
+        if path.is_relative_to(top.resolve()) and path.name != "..":
             return path.relative_to(top.resolve()).as_posix()
     return None
 

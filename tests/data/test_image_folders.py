@@ -304,6 +304,14 @@ def test_any_path_that_ends_in_the_image_folder_is_found(folder, tmp_path):
             locate_images([name], Path("a.json"), Path("d/x"))
 
 
+def test_a_path_may_begin_with_an_image_folder_that_goes_up(folder, monkeypatch):
+    folder("x/y/a.jpg", "x/b.jpg", "here/c.jpg")
+    monkeypatch.chdir("d/here")
+    assert locate_images(["../x/y/a.jpg"], Path("a.json"), Path("../x/y")) == {"../x/y/a.jpg": Path("../x/y/a.jpg")}
+    with pytest.raises(UserError, match="leaves the image folder"):
+        locate_images(["../x/y/../b.jpg"], Path("a.json"), Path("../x/y"))
+
+
 def test_metadata_above_a_linked_folder(folder):
     folder("elsewhere/a.jpg", {"set/metadata.jsonl": [{"file_name": "foxes/a.jpg", "text": "A fox."}]})
     Path("d/set/foxes").symlink_to("../elsewhere")
