@@ -36,17 +36,17 @@ class Training(NamedTuple):
 _GQA = "--data.images={data}/gqa/images"
 _OSIE = "--data.captions={labels}/osie-labels/train.jsonl", "--data.images={data}/osie/images"
 _UNLABELLED = "--data.images={data}/osie/unlabelled"
+_DRAFTS = "--data.captions={built}/drafts.jsonl"  # the start's own verified captions of those photographs
 _GRAPHS = "--data.scenes={built}/train.jsonl", _GQA
 TRAININGS = {
     "medium-first": Training(("medium",), None, ("--data.captions={built}/scenes.jsonl", _GQA)),
     "medium": Training(("medium",), "medium-first", (*_OSIE, "--model.learning_rate=3e-4")),
-    # The control for GRPO with no labels: SFT on the start's own verified captions of the same photographs.
-    "drafts": Training(("medium",), "focus-medium", ("--data.captions={built}/drafts.jsonl", _UNLABELLED)),
 }
 for _seed in (0, 1):
     _seeded = f"--seed_everything={_seed}"
     _verified = _UNLABELLED, "--reward.verifier.source={start}", _seeded
     TRAININGS[f"unlabelled-{_seed}"] = Training(("../unlabelled",), "focus-medium", _verified)
+    TRAININGS[f"drafts-{_seed}"] = Training(("../drafts",), "focus-medium", (_DRAFTS, _UNLABELLED, _seeded))
     for _weighting in ("signed", "fixed"):
         _own = *_GRAPHS, f"--reward.weighting={_weighting}", _seeded
         _guarded = *_own, "--reward.preset=guarded"
@@ -60,6 +60,7 @@ TABLES = {  # the last run, in each seed, is compared with the first and with th
     "guarded": ("validation", ["sft-first", *(f"guarded-{w}-{n}" for w in ("fixed", "signed") for n in (0, 1))]),
     "test": ("test", ["focus-small", "focus-medium", "focus-medium-verified"]),
     "unlabelled": ("test", ["focus-medium", "unlabelled-0", "unlabelled-1"]),
+    "drafts": ("test", ["focus-medium", "drafts-0", "drafts-1"]),
 }
 PAPER_RUNS = {"sft-first", *(run for run, training in TRAININGS.items() if "paper" in training.configs)}
 CURVE_STEPS = (60,)  # at which the guarded runs are also tested
@@ -112,7 +113,7 @@ class Experiment:
         start = training.start and self._model(training.start)
         with FileLock(self.output / run / "lock"):  # several invocations may share the work
             if not finished.exists():
-                if run == "drafts":
+                if _DRAFTS in training.options:
                     self._write_drafts(start)
                 places = {"data": self.data, "built": self.built, "labels": self.labels, "start": start}
                 own = [option.format(**places) for option in training.options]
@@ -178,7 +179,8 @@ class Experiment:
         tokens = read_yaml(self.configs / "test.yaml")["model"]["init_args"]["max_new_tokens"]
         own = f"--model={source}", "--focus=all", "--verify", f"--max_new_tokens={tokens}"
         output = f"--output={self.built / 'drafts.jsonl'}"
-        command("caption", (self.data / "osie/unlabelled").resolve(), *own, *self._in_bf16("--dtype=bfloat16"), output)
+        with FileLock(self.built / "lock"):  # both seeds train on them
+            command("caption", self.data / "osie/unlabelled", *own, *self._in_bf16("--dtype=bfloat16"), output)
 
     def _model(self, run: str) -> str | Path:
         """A source, which is trained first if need be."""

@@ -28,7 +28,7 @@ RESULTS = ROOT / "benchmarks/results/sentences"
 SPLITS = {"validation": "gqa", "test": "osie"}
 PUBLISHED = {  # by folder, the runs that were judged together
     "test": ["focus-small", "base-500m", "base-500m-verified", "focus-medium", "focus-medium-verified"],
-    "unlabelled": ["focus-medium", "unlabelled-0", "unlabelled-1"],
+    "unlabelled": ["focus-medium", "unlabelled-0", "unlabelled-1", "drafts-0", "drafts-1"],
 }
 BINS = (0, 0.6, 0.7, 0.8, 0.9, 1.001)
 

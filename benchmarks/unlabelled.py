@@ -10,13 +10,14 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
+from experiment import TABLES
 from matplotlib.figure import Figure
-from sentences import PUBLISHED, RESULTS, ROOT, read, verdicts
+from sentences import RESULTS, ROOT, read, verdicts
 
 from focus_pl.reports.trainings import read_rollouts
 
 GROUPS, WINDOW, STEPS = 8, 25, 125  # in a step; steps in a point, and in a run
-START, *RUNS = PUBLISHED["unlabelled"]
+START, *RUNS = TABLES["unlabelled"][1]
 
 Points = dict[int, dict[str, float]]  # by the groups trained on
 

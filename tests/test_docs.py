@@ -50,6 +50,8 @@ def follow(cli, talker, mock, tmp_path, monkeypatch):
             monkeypatch.setattr("focus_pl.backbones.policy.Policy.text", lambda *_: "A red car. It")
         if "configs/unlabelled.yaml" in command:  # the tiny model has two layers
             command = [*command, '--model.lora.targets=["layers.1.*"]']
+        if "configs/drafts.yaml" in command:  # SFT samples nothing
+            return cli(*command, "--trainer.max_steps=1", "--model.max_pixels=1024").out
         return cli(*command, *TOY.get(command[0], [])).out
 
     return run

@@ -64,7 +64,8 @@ def experiment(script, talker, images, tmp_path, monkeypatch, capsys):
         write_json(tmp_path / f"photos/coco/{name}.json", content | {"categories": [{"id": 1, "name": "dog"}]})
 
     configs = {path.stem: yaml.safe_load(path.read_text()) for path in (ROOT / "configs/experiment").iterdir()}
-    configs["../unlabelled"] = yaml.safe_load((ROOT / "configs/unlabelled.yaml").read_text())
+    for name in ("unlabelled", "drafts"):
+        configs[f"../{name}"] = yaml.safe_load((ROOT / f"configs/{name}.yaml").read_text())
     configs["medium"]["model"]["init_args"] |= {"source": talker, "max_pixels": 32 * 32}
     for name in ("paper", "../unlabelled"):
         configs[name]["model"]["init_args"] |= {"max_new_tokens": 6, "group_size": 4, "learning_rate": 0.01}
@@ -113,14 +114,14 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     monkeypatch.setitem(PACKAGED, "focus-medium", out / "medium/adapter")
     monkeypatch.setattr(GRPO, "training_step", dies_in_the_second_step)
     with pytest.raises(SystemExit):
-        experiment("--runs", "medium", "drafts", "unlabelled-0")
+        experiment("--runs", "medium", "drafts-0", "unlabelled-0")
     monkeypatch.setattr(GRPO, "training_step", step)
     assert (out / "unlabelled-0/train/checkpoints/last.ckpt").exists()
     assert not (out / "unlabelled-0/train/finished").exists()
-    given, printed = experiment("--runs", "medium", "drafts", "unlabelled-0")
+    given, printed = experiment("--runs", "medium", "drafts-0", "unlabelled-0")
     assert given.count("fit") == 1
     assert "unlabelled-0 less medium" in printed
-    assert "unlabelled-0 less drafts" in printed
+    assert "unlabelled-0 less drafts-0" in printed
     drafts = read_lines(out / "data/drafts.jsonl")
     assert len(drafts) == 5
     assert all(line["settings"]["verify"] for line in drafts)
@@ -129,15 +130,16 @@ def test_it_goes_from_photographs_to_every_table_through_a_kill(experiment, scri
     monkeypatch.setattr(script, "SFT_RANKS", dict.fromkeys(script.SFT_RANKS, 6))
     monkeypatch.setitem(PACKAGED, "focus-small", out / "medium/adapter")
     given, printed = experiment("--requests")
-    assert (given.count("fit"), given.count("export"), given.count("report")) == (7, 0, 5)
+    assert (given.count("fit"), given.count("export"), given.count("report")) == (8, 0, 6)
     for part in ("focus-small less zero-shot", "signed-0 less fixed-0", "val2017", "`leaks`", "`selected`"):
         assert part in printed
     assert "unlabelled-0 less focus-medium | unlabelled-1 less focus-medium" in printed
+    assert "drafts-0 less focus-medium | drafts-1 less focus-medium" in printed
     assert "guarded-signed-0 less guarded-fixed-0 | guarded-signed-1 less sft-first" in printed
     assert "guarded-signed-1 less guarded-fixed-1" in printed
     assert [row["step"] for row in read_lines(out / "unlabelled-0/train/rollouts.jsonl")] == [0] * 8 + [1] * 8
     assert json.loads((out / "medium/adapter/adapter_config.json").read_text())["r"] == script.EXPORTED_RANK
-    assert experiment("--requests")[0] == ["report"] * 5
+    assert experiment("--requests")[0] == ["report"] * 6
 
     figures = json.loads((out / "small.json").read_text())["figures"]
     for run in script.TABLES["small"][1]:
@@ -185,7 +187,12 @@ def test_the_published_tables_are_made_from_the_committed_figures(script):
         figures = json.loads((ROOT / f"benchmarks/results/{name}.json").read_text())
         for group in left_out.get(name, ()):
             del figures["figures"][group]
-        assert importlib.import_module("experiment_report").table(figures) in page
+        if name == "drafts":  # the page gives these in a sentence
+            for measure in ("`grounded`", "`aim`", "`loops`"):
+                first, second = (figures["figures"]["Test"][measure][f"drafts-{seed}"][0] for seed in (0, 1))
+                assert f"{measure} is {first:.1f} and {second:.1f}" in page
+        else:
+            assert importlib.import_module("experiment_report").table(figures) in page
         assert "cosine" not in figures["judge"]
 
 
@@ -193,6 +200,9 @@ def test_the_tables_of_true_sentences_are_made_from_the_committed_verdicts(scrip
     sentences, page = importlib.import_module("sentences"), (ROOT / "docs/results.md").read_text()
     tables = {name: sentences.table(sentences.RESULTS / name, runs) for name, runs in sentences.PUBLISHED.items()}
     assert tables["test"] in (ROOT / "README.md").read_text()
+    validation = sentences.table(sentences.RESULTS / "validation", ["focus-medium", "drafts-0"])
+    before, after = (line.split()[3] for line in validation.splitlines()[2:])
+    assert f"goes from {before}% true to {after}%" in page
     for table in (*tables.values(), sentences.calibration(sentences.RESULTS / "test", "focus-medium-verified")):
         assert table in page
 

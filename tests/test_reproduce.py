@@ -133,7 +133,7 @@ def test_the_pages_name_every_config_of_the_papers():
     configs = {path.relative_to(ROOT).as_posix() for path in (ROOT / "configs").rglob("*.yaml")}
     planned = {word for command in ablations() for word in command}
     unnamed = {name for name in configs - planned if name not in FOCUS + POCA and "/backbones/" not in name}
-    own = {"demo.yaml", "demo", "unlabelled.yaml", "judges", "experiment", "sandbox"}
+    own = {"demo.yaml", "demo", "unlabelled.yaml", "drafts.yaml", "judges", "experiment", "sandbox"}
     assert {name.split("/")[1] for name in unnamed} <= own
 
 
